@@ -1,0 +1,1 @@
+"""The interval vector type, and the ways from users' columns to intervals."""

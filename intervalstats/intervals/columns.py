@@ -1,0 +1,209 @@
+"""Reading tables and columns: any frame to pandas, any column to numbers or to two ends."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from intervalstats.arrays import Array
+from intervalstats.errors import InputError
+from intervalstats.wording import listing, near_match, quote, rows
+
+_NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A pandas view of a pandas, polars or Arrow table, or of a dict of columns."""
+    if hasattr(data, "to_pandas"):
+        data = data.to_pandas()
+    elif isinstance(data, Mapping):
+        try:
+            scalars = all(types.is_scalar(value) for value in data.values())
+            data = pd.DataFrame([dict(data)] if scalars else dict(data))
+        except ValueError as error:
+            raise InputError(f"The dict given as data is not a table: {error}.") from None
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(
+            "data must be a pandas or polars DataFrame, an Arrow table or a dict of columns, "
+            f"not a {type(data).__name__}."
+        )
+    if isinstance(data.columns, pd.MultiIndex):
+        raise InputError(
+            "The data have several levels of column names. "
+            'Flatten them: data.columns = ["_".join(name) for name in data.columns].'
+        )
+    return data.copy(deep=False)
+
+
+def as_series(values: Any, name: str) -> pd.Series:
+    """One column as a pandas Series, with its index if it has one."""
+    if hasattr(values, "to_pandas"):
+        values = values.to_pandas()
+    if isinstance(values, pd.Series):
+        return values
+    if not types.is_list_like(values) or getattr(values, "ndim", 1) != 1:
+        raise InputError(f"{name} must be one column of values, not a {type(values).__name__}.")
+    return pd.Series(values if hasattr(values, "dtype") else list(values))
+
+
+def pick(frame: pd.DataFrame, name: Any) -> pd.Series:
+    """The one column with this name."""
+    if name not in frame.columns:
+        raise InputError(f"The data have no column {quote(name)}.{near_match(name, frame.columns)}")
+    column = frame[name]
+    if isinstance(column, pd.DataFrame):
+        raise InputError(
+            f"The data have {column.shape[1]} columns named {quote(name)}. Rename all but one."
+        )
+    return column
+
+
+def align(values: Any, index: pd.Index, name: str) -> pd.Series:
+    """One value for each row of ``index``: a pandas Series by label, anything else by position."""
+    column = as_series(values, name)
+    if not isinstance(values, pd.Series):
+        if len(column) != len(index):
+            raise InputError(f"{name} has {len(column):,} values for {len(index):,} rows of data.")
+        return column.set_axis(index)
+    if column.index.equals(index):
+        return column
+    if column.index.is_unique and index.isin(column.index).all():
+        return column.reindex(index)
+    raise InputError(
+        f"The index of {name} does not match that of the data. "
+        "Give it the same index, or use .to_numpy() to match the rows by position."
+    )
+
+
+def holds(column: pd.Series) -> str:
+    """What a column holds, whatever its storage.
+
+    One of ``number``, ``boolean``, ``text``, ``interval``, ``category`` and ``other``.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "category"
+    if types.is_bool_dtype(column.dtype):
+        return "boolean"
+    if types.is_numeric_dtype(column.dtype) and not types.is_complex_dtype(column.dtype):
+        return "number"
+    inferred = types.infer_dtype(column, skipna=True)
+    if inferred in _NUMERIC:
+        return "number"
+    if inferred in ("boolean", "interval"):
+        return inferred
+    values = column.dropna()
+    if any(isinstance(value, str) for value in values):
+        return "text"
+    if all(isinstance(value, pd.Interval) for value in values):
+        return "interval"
+    return "number" if all(map(types.is_number, values)) and column.dtype == object else "other"
+
+
+def is_blank(column: pd.Series) -> Array:
+    """Missing cells: NaN, None, NA, and text with nothing but spaces."""
+    if holds(column) not in ("text", "category"):
+        return column.isna().to_numpy()
+    codes, values = pd.factorize(column)
+    blank = [isinstance(value, str) and not value.strip() for value in values]
+    return np.array([*blank, True])[codes]  # a missing cell has code -1
+
+
+def to_numbers(column: pd.Series, name: str) -> Array:
+    """A column as double-precision numbers, with NaN where it is missing."""
+    if holds(column) == "category":
+        column = column.astype(object)
+    kind = holds(column)
+    if kind in ("number", "boolean"):
+        if column.dtype == object:
+            column = column.where(column.notna(), np.nan)
+        if isinstance(column.dtype, np.dtype):
+            return column.to_numpy(dtype=float)
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    if kind == "text":
+        wordy = pd.to_numeric(column, errors="coerce").isna().to_numpy() & ~is_blank(column)
+        found = (
+            f"{listing(column[wordy].unique(), most=3)} in {rows(column.index[wordy])}"
+            if wordy.any()
+            else "its numbers are stored as text"
+        )
+        raise InputError(
+            f"{name} holds text, not numbers: {found}. Read labels such as '10-20' or '<5' with "
+            "ism.parse_intervals, and plain numbers with pd.to_numeric."
+        )
+    if kind == "interval":
+        raise InputError(f"{name} holds intervals where numbers are needed. Use mid() or spr().")
+    raise InputError(
+        f"{name} holds values of type {types.infer_dtype(column)}, not numbers. Convert it first; "
+        "for dates, (date - date.min()).dt.days counts the days."
+    )
+
+
+def interval_ends(column: pd.Series) -> tuple[Array, Array] | None:
+    """The two ends of a pandas interval or ``pd.cut`` column; None for any other column."""
+    if holds(column) == "category":
+        ends = interval_ends(pd.Series(column.cat.categories))
+        if ends is None:
+            return None
+        # A missing row has code -1, which must find NaN and not the last bin.
+        lower, upper = (np.append(end, np.nan) for end in ends)
+        if (edge := lowered_edge(column)) is not None:
+            lower[0] = edge
+        codes = column.cat.codes.to_numpy()
+        return lower[codes], upper[codes]
+    if holds(column) != "interval":
+        return None
+    if isinstance(column.dtype, pd.IntervalDtype):
+        left, right = pd.Series(column.array.left), pd.Series(column.array.right)
+    else:
+        left = column.map(lambda cell: cell.left, na_action="ignore")
+        right = column.map(lambda cell: cell.right, na_action="ignore")
+    name = f"The interval column {quote(column.name)}"
+    return to_numbers(left, name), to_numbers(right, name)
+
+
+def lowered_edge(column: pd.Series) -> float | None:
+    """The first edge that was given to ``pd.cut(include_lowest=True)``, which lowers it by 0.001.
+
+    The sign of that is a third decimal on the first edge alone, which adding 0.001 removes.
+    """
+    bins = column.cat.categories if holds(column) == "category" else None
+    if not isinstance(bins, pd.IntervalIndex) or bins.closed != "right" or bins.empty:
+        return None
+    if bins.left.dtype.kind != "f" or not np.isfinite(bins.left[0]):
+        return None
+    edges = np.round([bins.left[0] + 0.001, *bins.right], 9)
+    given = np.array_equal(edges, edges.round(2)) and edges[0] < edges[1]
+    return float(edges[0]) + 0.0 if given else None
+
+
+def check_order(lower: Array, upper: Array, index: pd.Index, name: str) -> None:
+    """Refuse reversed ends, and ends that are infinite on the wrong side."""
+    reversed_ = lower > upper
+    if reversed_.any():
+        first = np.argmax(reversed_)
+        example = f"{lower[first]:.10g} > {upper[first]:.10g}"
+        if reversed_.sum() > 1 and not (lower < upper).any():
+            raise InputError(
+                f"{name} has its lower end above its upper end in all rows that have a width "
+                f"({example} in {rows(index[[first]])}), so the two columns are probably swapped. "
+                "Put the lower end first."
+            )
+        raise InputError(
+            f"{name} has its lower end above its upper end in {rows(index[reversed_])} "
+            f"({example}). Correct these reversed ends, or remove the rows."
+        )
+    empty = (lower == np.inf) | (upper == -np.inf)
+    if empty.any():
+        raise InputError(
+            f"{name} has both ends at the same infinity in {rows(index[empty])}, so it holds no "
+            "number. An open lower end is -inf and an open upper end is inf; correct the rows."
+        )
+
+
+def interval_series(lower: Array, upper: Array, index: Any = None, name: Any = None) -> pd.Series:
+    """A pandas interval Series, closed at both ends so that a point is not empty."""
+    return pd.Series(
+        pd.arrays.IntervalArray.from_arrays(lower, upper, closed="both"), index=index, name=name
+    )

@@ -1,0 +1,38 @@
+"""Phrases that error messages and summaries share."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+
+def count(n: int, noun: str) -> str:
+    """``'1 row'``, ``'1,599 rows'``."""
+    return f"{n:,} {noun}" + ("" if n == 1 else "s")
+
+
+def quote(value: Any) -> str:
+    """A value as a user would type it, cut short when it is long."""
+    text = repr(str(value)) if isinstance(value, str) else str(value)
+    return text if len(text) <= 70 else text[:60] + "…"
+
+
+def listing(values: Sequence[Any], most: int = 5, last: str = "and") -> str:
+    """``"'a', 'b' and 'c'"``, or the first ``most`` values and a count of the rest."""
+    shown = [quote(value) for value in values[:most]]
+    if len(values) > most:
+        shown.append(f"{len(values) - most:,} more")
+    if len(shown) < 2:
+        return "".join(shown)
+    return f"{', '.join(shown[:-1])} {last} {shown[-1]}"
+
+
+def rows(labels: Sequence[Any]) -> str:
+    """Rows by their index labels: ``'row 3'``, ``'rows 3 and 8'``."""
+    return ("row " if len(labels) == 1 else "rows ") + listing(labels)
+
+
+def near_match(word: Any, known: Iterable[Any]) -> str:
+    """``" Did you mean 'alcohol'?"``, or nothing when no known word is close."""
+    folded = {str(name).strip().casefold(): name for name in known}
+    close = get_close_matches(str(word).strip().casefold()[:100], folded, n=1)
+    return f" Did you mean {quote(folded[close[0]])}?" if close else ""
