@@ -1,0 +1,224 @@
+"""The formula scanner.
+
+It cuts a formula into *atoms* (a name, a call, ``{code}`` or ``[lower, upper]``) and the
+operators between them. formulaic then expands the operators over placeholders and never sees an
+atom's text, which its tokenizer would misread.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from intervalstats.errors import FormulaError
+
+MAX_LENGTH = 100_000
+MAX_DEPTH = 30
+MAX_ATOMS = 2_000
+MAX_TERMS = 20_000
+
+# `\w` alone would miss the combining marks of scripts such as Devanagari.
+NAME = r"(?:[A-Za-z_]|[^\x00-\x7f\s])[^\x00-/:-@\[-^`{-\x7f\s]*"
+STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+BACKTICKED = r"`[^`]*+`"
+
+_QUOTED = re.compile(f"{STRING}|{BACKTICKED}", re.DOTALL)
+_HEAD = re.compile(f"{NAME}|{BACKTICKED}")
+_DOTTED = re.compile(rf"\.(?:{NAME}|\w*)")
+_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+")
+_SYMBOL = re.compile(r"\*\*|%in%|[-+*/:^~().]")
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_HINTS = {
+    "|": "Formulas have one right-hand side; there are no random effects or instruments.",
+    "$": "Write the column's name alone, or between backticks if it contains '$'.",
+    ",": "Join terms with '+'. An interval is written in square brackets: [lower, upper].",
+    "=": "Separate the response from the predictors with '~'.",
+    "'": "Put an awkward column name between backticks: `like this`.",
+    '"': "Put an awkward column name between backticks: `like this`.",
+}
+
+
+@dataclass(frozen=True)
+class Token:
+    kind: str  # "atom", "number", or the symbol itself
+    formula: str
+    start: int
+    stop: int
+
+    @property
+    def text(self) -> str:
+        return self.formula[self.start : self.stop]
+
+    def error(self, message: str) -> FormulaError:
+        """An error that shows the formula with this token underlined."""
+        first, last = max(self.start - 50, 0), min(self.stop, self.start + 70)
+        lead = "…" if first else ""
+        shown = re.sub(r"\s", " ", self.formula[first : last + 30])
+        marks = " " * (len(lead) + self.start - first) + "^" * max(last - self.start, 1)
+        return FormulaError(f"{message}\n\n    {lead}{shown}\n    {marks}")
+
+
+def scan(formula: str) -> tuple[Token, list[Token]]:
+    """The response's atom and the tokens of the right-hand side."""
+    if not isinstance(formula, str):
+        raise FormulaError(
+            f"The formula must be a string such as '[lo, hi] ~ x', not a {type(formula).__name__}. "
+            "It comes first, and the data second."
+        )
+    if len(formula) > MAX_LENGTH:
+        raise FormulaError(f"A formula can have {MAX_LENGTH:,} characters at most. Use '.'.")
+    tokens = list(_tokens(formula))
+    tildes = [i for i, token in enumerate(tokens) if token.kind == "~"]
+    if not tildes:
+        whole = Token("atom", formula, 0, len(formula))
+        raise whole.error("A formula needs '~' between the response and the predictors.")
+    if len(tildes) > 1:
+        raise tokens[tildes[1]].error("A formula has one '~'.")
+    tilde = tokens[tildes[0]]
+    left, right = tokens[: tildes[0]], tokens[tildes[0] + 1 :]
+    if len(left) != 1 or left[0].kind != "atom":
+        place = Token("atom", formula, left[0].start, left[-1].stop) if left else tilde
+        raise place.error(
+            "The response, left of '~', must be one term: [lower, upper], a column or a call. "
+            "Put arithmetic inside I(), and a name with spaces between backticks."
+        )
+    if not right:
+        raise tilde.error("Nothing follows '~'. For a model without predictors, write '~ 1'.")
+    atoms = [token for token in right if token.kind == "atom"]
+    if len(atoms) > MAX_ATOMS:
+        raise atoms[MAX_ATOMS].error(f"A formula can name {MAX_ATOMS:,} terms at most. Use '.'.")
+    _check_grammar(right)
+    return left[0], right
+
+
+def _tokens(formula: str) -> Iterator[Token]:
+    at = 0
+    while at < len(formula):
+        if formula[at].isspace():
+            at += 1
+            continue
+        if head := _HEAD.match(formula, at):
+            kind, stop = "atom", _after_trailers(formula, head.end())
+        elif formula[at] in "[{":
+            kind, stop = "atom", _after_brackets(formula, at)
+        elif number := _NUMBER.match(formula, at):
+            kind, stop = "number", number.end()
+        elif symbol := _SYMBOL.match(formula, at):
+            kind, stop = symbol[0], symbol.end()
+        else:
+            char = formula[at]
+            hint = _HINTS.get(char, "Put arithmetic inside I(), and awkward names in backticks.")
+            problem = "is never closed" if char == "`" else "is not expected here"
+            raise Token(char, formula, at, at + 1).error(f"{char!r} {problem}. {hint}")
+        yield Token(kind, formula, at, stop)
+        at = stop
+
+
+def _after_trailers(formula: str, at: int) -> int:
+    """Where the calls, subscripts and attributes that follow a name end."""
+    while True:
+        if formula[at : at + 1] in ("(", "["):
+            at = _after_brackets(formula, at)
+        elif dotted := _DOTTED.match(formula, at):
+            at = dotted.end()
+        else:
+            return at
+
+
+def _after_brackets(formula: str, at: int) -> int:
+    """Where the bracket that opens here ends. Brackets inside quotes do not count."""
+    opened: list[int] = []
+
+    def error(position: int, problem: str) -> FormulaError:
+        char = formula[position]
+        return Token(char, formula, position, position + 1).error(f"{char!r} {problem}.")
+
+    while at < len(formula):
+        char = formula[at]
+        if char in "'\"`":
+            quoted = _QUOTED.match(formula, at)
+            if not quoted:
+                raise error(at, "is never closed")
+            at = quoted.end()
+            continue
+        if char in _CLOSERS:
+            opened.append(at)
+            if len(opened) > MAX_DEPTH:
+                raise error(at, f"is nested more than {MAX_DEPTH} deep")
+        elif char in ")]}":
+            opener = formula[opened.pop()]
+            if char != _CLOSERS[opener]:
+                raise error(at, f"does not close {opener!r}; write {_CLOSERS[opener]!r}")
+            if not opened:
+                return at + 1
+        at += 1
+    raise error(opened[-1], "is never closed")
+
+
+def _check_grammar(tokens: list[Token]) -> None:
+    """Terms and operators must alternate, and parentheses must pair up."""
+    opened: list[Token] = []
+    after_term = False
+    for i, token in enumerate(tokens):
+        before = tokens[i - 1].kind if i else "+"
+        after = tokens[i + 1].kind if i + 1 < len(tokens) else "+"
+        if token.kind in ("atom", "number", ".", "("):
+            if after_term:
+                raise token.error(
+                    "An operator such as '+' is missing before this. "
+                    "Put a name that has spaces, or starts with a digit, between backticks."
+                )
+            after_term = token.kind != "("
+        elif not after_term and (token.kind not in ("+", "-") or before not in ("+", "-", "(")):
+            raise token.error(f"A term is missing before {token.text!r}.")
+        else:
+            after_term = token.kind == ")"
+
+        if before in ("**", "^"):
+            if not re.fullmatch("[1-9]", token.text):
+                raise token.error("The order of interaction must be 1 to 9. For a power, use I().")
+        elif token.kind == "number" and token.text not in ("0", "1") and ":" not in (before, after):
+            raise token.error("The only numbers that are terms are 0 and 1. Use I() to calculate.")
+
+        if token.kind == "(":
+            opened.append(token)
+            if len(opened) > MAX_DEPTH:
+                raise token.error(f"'(' is nested more than {MAX_DEPTH} deep.")
+        elif token.kind == ")":
+            if not opened:
+                raise token.error("')' closes nothing.")
+            opened.pop()
+    if opened:
+        raise opened[-1].error("'(' is never closed.")
+    if not after_term:
+        raise tokens[-1].error(f"A term is missing after {tokens[-1].text!r}.")
+
+
+def check_size(tokens: list[Token], dot_size: int) -> None:
+    """Refuse a formula whose expansion would be huge, from an upper bound on its terms."""
+    outer: list[tuple[int, int, str]] = []
+    total, product, last, operator = 0, 0, 1, "+"
+    for token in tokens:
+        if token.kind == "(":
+            outer.append((total, product, operator))
+            total, product, operator = 0, 0, "+"
+            continue
+        if token.kind == ")":
+            size = total + product
+            total, product, operator = outer.pop()
+        elif token.kind in ("atom", "number", "."):
+            size = dot_size if token.kind == "." else 1
+        else:
+            operator = token.kind
+            continue
+        if operator in ("+", "-"):
+            total, product = total + product, size
+        elif operator in ("**", "^"):
+            size = last ** int(token.text)
+            product *= size // max(last, 1)
+        elif operator == ":":
+            product *= size
+        else:
+            product += size + product * size
+        last = size
+        if total + product > MAX_TERMS:
+            raise token.error(f"Expanding the formula makes more than {MAX_TERMS:,} products here.")
