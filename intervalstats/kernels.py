@@ -1,0 +1,144 @@
+"""Kernels, as functions of two arrays of rows."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from intervalstats.arrays import Array, blocks
+from intervalstats.errors import InputError
+
+KERNELS = ("linear", "gaussian", "laplacian", "polynomial")
+
+
+class Kernel:
+    """k(x, x') for every pair of a row of ``a`` and a row of ``b``."""
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        raise NotImplementedError
+
+    @property
+    def formula(self) -> str:
+        raise NotImplementedError
+
+    def diagonal(self, x: Array) -> Array:
+        return np.concatenate([np.diag(self(x[part], x[part])) for part in blocks(len(x), 4096)])
+
+    def expand(self, x: Array, centers: Array, coef: Array) -> Array:
+        """Σⱼ coefⱼ k(x, centersⱼ), in blocks so that memory does not grow with both sizes."""
+        values = np.zeros(len(x))
+        if len(centers):
+            for part in blocks(len(x), len(centers)):
+                values[part] = self(x[part], centers) @ coef
+        return values
+
+
+@dataclass(frozen=True)
+class Gaussian(Kernel):
+    sigma: float
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        # Differences, not |a|² + |b|² − 2a·b, which cancels for near points far from zero.
+        k = cdist(a, b, "sqeuclidean")
+        k *= -1 / self.sigma**2
+        return _decay(k)
+
+    @property
+    def formula(self) -> str:
+        return "exp(-|x - x'|^2 / sigma^2)"
+
+    def diagonal(self, x: Array) -> Array:
+        return np.ones(len(x))
+
+
+@dataclass(frozen=True)
+class Laplacian(Gaussian):
+    def __call__(self, a: Array, b: Array) -> Array:
+        k = cdist(a, b)
+        k *= -1 / self.sigma
+        return _decay(k)
+
+    @property
+    def formula(self) -> str:
+        return "exp(-|x - x'| / sigma)"
+
+
+def _decay(exponent: Array) -> Array:
+    """exp in place, floored at 1e-60: products of smaller numbers underflow, very slowly."""
+    return np.exp(np.maximum(exponent, -138, out=exponent), out=exponent)
+
+
+@dataclass(frozen=True)
+class Polynomial(Kernel):
+    """(⟨x, x'⟩ + 1)^degree, or without the 1. Degree 1 is the linear kernel."""
+
+    degree: int
+    constant: bool = True
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        return (a @ b.T + self.constant) ** self.degree
+
+    @property
+    def formula(self) -> str:
+        linear = "<x, x'> + 1" if self.constant else "<x, x'>"
+        return linear if self.degree == 1 else f"({linear})^{self.degree}"
+
+    def diagonal(self, x: Array) -> Array:
+        return (np.einsum("ij,ij->i", x, x) + self.constant) ** self.degree
+
+    def dimension(self, p: int) -> int:
+        return math.comb(p + self.constant + self.degree - 1, self.degree)
+
+    def features(self, x: Array) -> Array:
+        """The monomials φ(x) with ⟨φ(x), φ(x')⟩ = k(x, x'), the constant first."""
+        base = [np.ones(len(x))] * self.constant + list(x.T)
+        phi = np.empty((len(x), self.dimension(x.shape[1])), order="F")
+        for j, factors in enumerate(combinations_with_replacement(range(len(base)), self.degree)):
+            repeats = math.prod(map(math.factorial, Counter(factors).values()))
+            np.multiply(
+                base[factors[0]], math.sqrt(math.factorial(self.degree) / repeats), phi[:, j]
+            )
+            for k in factors[1:]:
+                phi[:, j] *= base[k]
+        return phi
+
+
+@dataclass(frozen=True)
+class Custom(Kernel):
+    """The user's function of two arrays."""
+
+    function: Callable[[Array, Array], Array]
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        try:
+            k = np.array(self.function(a, b), dtype=float)
+        except (TypeError, ValueError, IndexError) as error:
+            raise self._refuse(f"failed with {type(error).__name__}: {error}") from error
+        if k.shape != (len(a), len(b)):
+            raise self._refuse(f"returned shape {k.shape} for {a.shape} and {b.shape}")
+        if not np.isfinite(k).all():
+            raise self._refuse("returned NaN or infinite values")
+        return k
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"function": cloudpickle.dumps(self.function)}  # plain pickle refuses a lambda
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(function=cloudpickle.loads(state["function"]))
+
+    @staticmethod
+    def _refuse(problem: str) -> InputError:
+        return InputError(
+            f"The kernel function {problem}. It must take arrays of shape (n, p) and (m, p), "
+            "and return the (n, m) matrix of finite kernel values."
+        )
+
+    @property
+    def formula(self) -> str:
+        return f"{getattr(self.function, '__name__', 'function')}(x, x')"

@@ -1,0 +1,1 @@
+"""Numerical routines: arrays in, a frozen record out, with optimality checked."""

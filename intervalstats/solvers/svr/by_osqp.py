@@ -1,0 +1,63 @@
+"""The same problem as a quadratic programme for OSQP."""
+
+import numpy as np
+from scipy import sparse
+
+from intervalstats.errors import TooLargeError
+from intervalstats.solvers.osqp_backend import refinements
+from intervalstats.solvers.svr.newton import Iterate, assess
+from intervalstats.solvers.svr.rows import Rows
+from intervalstats.solvers.svr.spaces import FeatureSpace
+
+MAX_CELLS = 2_000_000
+
+
+def too_large() -> TooLargeError:
+    return TooLargeError(
+        f"solver='osqp' is a cross-check for problems whose distinct rows times rank is at most "
+        f"{MAX_CELLS:,}. Use solver='auto', or fewer rows."
+    )
+
+
+def solve(space: FeatureSpace, rows: Rows, lam: float, tolerance: float) -> Iterate:
+    """Minimise λ‖β‖² + Σ w (kink·u + curvature·u²/2 + cap·v) over β and slacks u, v ≥ 0.
+
+    The constraints are Φβ + u + v ≥ left and Φβ − u − v ≤ right. Huber's loss alone needs v.
+    """
+    n, rank = space.features.shape
+    if n * rank > MAX_CELLS:
+        raise too_large()
+    zero = np.zeros(n)
+    # OSQP's tolerances are absolute, so give it a response and a cost per row of size one.
+    unit = float(rows.weights @ np.abs(rows.shortfall(zero))) or 1.0
+    cost = float(rows.weights @ rows.cost(np.full(n, unit))) / n
+    w = rows.weights * unit / cost
+    linear, quadratic = [w * rows.kink], [w * rows.curvature * unit]
+    if rows.curvature and rows.cap < np.inf:
+        linear, quadratic = [*linear, w * rows.cap], [*quadratic, zero]
+
+    slack = sparse.hstack([sparse.identity(n)] * len(linear))
+    phi, slacks = sparse.csc_matrix(space.features), slack.shape[1]
+    candidates = refinements(
+        sparse.diags(np.concatenate([np.full(rank, 2 * lam * unit**2 / cost), *quadratic])),
+        np.concatenate([np.zeros(rank), *linear]),
+        sparse.bmat([[phi, slack], [phi, -slack], [None, sparse.identity(slacks)]]),
+        np.concatenate([rows.left / unit, np.full(n, -np.inf), np.zeros(slacks)]),
+        np.concatenate([np.full(n, np.inf), rows.right / unit, np.full(slacks, np.inf)]),
+    )
+    best = assess(space, rows, lam, np.zeros(rank), zero, zero)
+    for x, y in candidates:
+        coef = x[:rank] * unit
+        pull = -(y[:n] + y[n : 2 * n]) / w
+        pull[np.abs(pull) < 1e-12 * np.abs(pull).max()] = 0
+        # The gap is a proof only for a feasible pull: within the cap, and none from an open end.
+        pull = np.clip(
+            pull,
+            np.where(np.isinf(rows.right), 0, -rows.cap),
+            np.where(np.isinf(rows.left), 0, rows.cap),
+        )
+        latest = assess(space, rows, lam, coef, space.values(coef), pull)
+        best = min(best, latest, key=lambda iterate: iterate.gap)
+        if best.gap <= tolerance * best.excess:
+            break
+    return best

@@ -1,0 +1,113 @@
+"""One regression problem, solved for any λ and held to its duality gap."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from intervalstats.arrays import EPS, Array
+from intervalstats.errors import ConvergenceError
+from intervalstats.kernels import Kernel
+from intervalstats.losses import Loss
+from intervalstats.solvers.duplicates import distinct_rows
+from intervalstats.solvers.svr import basis, by_osqp
+from intervalstats.solvers.svr.newton import Iterate, minimise
+from intervalstats.solvers.svr.rows import Rows
+from intervalstats.solvers.svr.screening import Descent
+from intervalstats.solvers.svr.spaces import FeatureSpace
+
+#: The largest duality gap accepted, relative to the objective.
+ACCEPTED_GAP = 1e-7
+_AIM = 1e-10
+
+
+@dataclass(frozen=True)
+class Solution:
+    function: basis.Function
+    values: Array
+    alpha: Array
+    objective: float
+    #: The objective is within this of the minimum for the true kernel.
+    gap: float
+    method: str
+    #: For an approximation that was asked for: its rank, and the share of the trace left out.
+    approximation: tuple[int, float] | None
+
+
+class Problem:
+    """Minimise mean ψ(r) + λ‖f‖². Solving for one λ after another reuses all that it can."""
+
+    def __init__(
+        self,
+        x: Array,
+        lower: Array,
+        upper: Array,
+        weights: Array,
+        rule: str,
+        loss: Loss,
+        kernel: Kernel,
+        rank: int | None = None,
+        use_osqp: bool = False,
+    ) -> None:
+        self.shares = weights / weights.sum()
+        self.number: Array | slice = slice(None)
+        if (distinct := distinct_rows([lower, upper, *x.T])) is not None:
+            first, self.number = distinct
+            x, lower, upper = x[first], lower[first], upper[first]
+            weights = np.bincount(self.number, weights)
+        self.x, self.kernel, self.use_osqp = x, kernel, use_osqp
+        self.rows = Rows.of(rule, loss, lower, upper, weights)
+        self.basis = basis.choose(kernel, x, self.rows, rank, features_only=use_osqp)
+        self.descent = Descent(self.basis.space, self.rows)
+
+    def rough(self, lam: float) -> basis.Function | None:
+        """An f that is accurate enough to score this λ; None where rounding error prevents one."""
+        found = self.descent.solve(lam, _AIM)
+        return self.basis.function(found.coef) if found.gap <= 100 * self._accepted(found) else None
+
+    def solve(self, lam: float) -> Solution:
+        found, method = self._by_osqp(lam) if self.use_osqp else self._structured(lam)
+        rows, factor = self.rows, self.basis.factor
+        accepted, gap, approximation = self._accepted(found), found.gap, None
+        if factor is not None:
+            # f is exactly in the true kernel's space; only the dual value rests on the factor.
+            alpha = rows.weights * found.pull / (2 * lam)
+            gap += lam * factor.neglected(self.kernel, self.x, alpha, (accepted - gap) / lam)
+            if not factor.complete:
+                trace = rows.weights @ self.kernel.diagonal(self.x)
+                approximation = len(factor.pivots), float(rows.weights @ factor.remainder / trace)
+        objective = found.excess + rows.floor
+        if not (found.gap if approximation else gap) <= accepted:
+            raise ConvergenceError(
+                f"The fit at lam={lam:.3g} could not be proved optimal: its duality gap is "
+                f"{gap / objective:.1e} of the objective, and {ACCEPTED_GAP:.0e} is required. "
+                "Rounding error does this when lam is tiny for the size of the data. "
+                "Use a larger lam, and scale=True."
+            )
+        return Solution(
+            function=self.basis.function(found.coef),
+            values=found.values[self.number],
+            alpha=self.shares * found.pull[self.number] / (2 * lam),
+            objective=objective,
+            gap=min(gap, found.excess),
+            method=method,
+            approximation=approximation,
+        )
+
+    def _structured(self, lam: float) -> tuple[Iterate, str]:
+        return self.descent.solve(lam, _AIM), "Newton"
+
+    def _by_osqp(self, lam: float) -> tuple[Iterate, str]:
+        space = self.basis.space
+        assert isinstance(space, FeatureSpace)
+        found = by_osqp.solve(space, self.rows, lam, _AIM)
+        if found.gap <= 0.1 * ACCEPTED_GAP * found.excess:
+            return found, "OSQP"
+        tau = 0.03 * self.rows.natural_tau(found.values) or 1.0
+        return minimise(space, self.rows, lam, found, tau, _AIM), "OSQP, then Newton"
+
+    def _accepted(self, found: Iterate) -> float:
+        """The accepted gap, plus what rounding the fitted values alone does to the risk."""
+        rows, rounding = self.rows, 100 * EPS * np.abs(found.values).max()
+        slope = min(rows.kink.max() + rows.curvature * rounding, rows.cap)
+        slope += rows.weights @ np.abs(found.pull)
+        return ACCEPTED_GAP * (found.excess + rows.floor) + rounding * slope

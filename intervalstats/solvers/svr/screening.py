@@ -1,0 +1,125 @@
+"""The structured solver's strategy: find a good start, then work only on the rows in doubt.
+
+Given a rough f, most rows are far from any kink of their loss and will stay on the same piece.
+They are set aside, the small problem is solved, and the guess is checked on all rows (Portnoy and
+Koenker's device for quantile regression). The start is a subsample's solution, the last λ's, or a
+few rounds on all rows. The constants here affect the speed, never the answer.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from intervalstats.arrays import Array
+from intervalstats.solvers.svr.newton import Iterate, assess, minimise
+from intervalstats.solvers.svr.rows import Rows
+from intervalstats.solvers.svr.spaces import FeatureSpace, GramSpace, Space
+
+_THINNING = 12  # rows of a problem for each row of its subsample
+
+
+class Descent:
+    """Solves one problem for any λ, starting from the solution for the last one."""
+
+    def __init__(self, space: Space, rows: Rows) -> None:
+        self.space, self.rows = space, rows
+        self.last: Iterate | None = None
+        self.subsample: Descent | None = None
+        n = len(rows)
+        if isinstance(space, FeatureSpace) and n > max(8000, 40 * _THINNING * space.size):
+            chosen = np.sort(np.random.default_rng(0).integers(n, size=n // _THINNING))
+            part = rows.take(chosen)
+            self.subsample = Descent(
+                FeatureSpace(space.features.T.take(chosen, axis=1).T),
+                replace(part, weights=part.weights / part.weights.sum()),
+            )
+
+    def solve(self, lam: float, tolerance: float) -> Iterate:
+        space, rows = self.space, self.rows
+        if self.subsample is not None:
+            start, tau = self._from_subsample(self.subsample, lam, tolerance)
+        else:
+            zero = np.zeros(len(rows))
+            start = replace(self.last or Iterate(np.zeros(space.size), zero, zero), gap=np.inf)
+            share = 0.03 if self.last else 0.4 if isinstance(space, GramSpace) else 2.0
+            tau = share * (rows.natural_tau(start.values) or rows.natural_tau(zero) or 1.0)
+            if isinstance(space, GramSpace) and space.size > 2000 and not rows.curvature:
+                start, tau = self._from_first_rounds(lam, start, tau, tolerance)
+        if start.gap == np.inf or start.gap > tolerance * start.excess:
+            start = minimise(space, rows, lam, start, tau, tolerance)
+        self.last = start
+        return start
+
+    def _from_first_rounds(
+        self, lam: float, start: Iterate, tau: float, tolerance: float
+    ) -> tuple[Iterate, float]:
+        rows = self.rows
+        start = minimise(self.space, rows, lam, start, tau, tolerance, rounds=1 if self.last else 2)
+        rounded = np.count_nonzero(rows.smooth_curvature(start.pull, start.tau)) / len(rows)
+        in_doubt = _nearest(rows.margin(start.values), 1.4 * rounded + 0.02)
+        # Misjudged rows are cheap to take in while tau is large, so check early too.
+        return self._screen(lam, start, in_doubt, start.tau, [3e-2, tolerance]), start.tau
+
+    def _from_subsample(
+        self, subsample: "Descent", lam: float, tolerance: float
+    ) -> tuple[Iterate, float]:
+        space, rows, few, before = self.space, self.rows, subsample.rows, subsample.last
+        rough = subsample.solve(lam, 1e-5)
+        # A subsample of m rows misplaces about √(rank / m) of all rows.
+        share = np.sqrt(space.size / len(few))
+        band = max(
+            np.quantile(few.margin(rough.values), min(4 * share, 1)),
+            2 * share * (few.weights @ np.abs(few.shortfall(rough.values))),
+        )
+        move = np.inf if before is None else np.abs(rough.values - before.values).max()
+        if self.last is not None and 2 * move < band:
+            start, band = self.last, max(2 * move, band / 20)
+        else:
+            start = Iterate(rough.coef, space.values(rough.coef), np.zeros(len(rows)), rough.excess)
+        typical = few.weights @ np.abs(rough.pull)
+        tau = float(band / typical / 4) if typical and band else 1.0
+        return self._screen(lam, start, rows.margin(start.values) <= band, tau, [tolerance]), tau
+
+    def _screen(
+        self, lam: float, start: Iterate, in_doubt: Array, tau: float, tolerances: list[float]
+    ) -> Iterate:
+        """Solve for the rows in doubt, and take in those that the solution shows were misjudged.
+
+        Returns the start, unassessed, if nearly all rows end up in doubt.
+        """
+        space, rows = self.space, self.rows
+        held = rows.pull(start.values)
+        coef, pull, next_tau = start.coef, start.pull, tau
+        for attempt in range(8):
+            near = np.flatnonzero(in_doubt)
+            if not 0 < len(near) <= 0.7 * len(rows):
+                break
+            tolerance = tolerances[min(attempt, len(tolerances) - 1)]
+            small, part, own = space.narrow(rows, near, coef, start.values, held, lam)
+            first = Iterate(own, small.values(own), pull[near])
+            found = minimise(small, part, lam, first, next_tau, tolerance / 2, start.excess)
+
+            solution = space.widen(rows, near, found.coef, held, lam)
+            values = space.values(solution)
+            exact = rows.pull(values)
+            misjudged = rows.differ_in_piece(exact, held)
+            exact[near], misjudged[near] = found.pull, False
+            wrong, early = np.count_nonzero(misjudged), attempt < len(tolerances) - 1
+            if not wrong and not early:
+                return assess(space, rows, lam, solution, values, exact)
+            share = len(near) / len(rows)
+            if wrong < 0.1 * len(near):  # close: carry on from here
+                coef, pull = solution, np.where(misjudged, held, exact)
+                next_tau = 3 * found.tau if early else tau / 25
+                in_doubt = in_doubt | misjudged
+                if early:
+                    in_doubt |= _nearest(rows.margin(values), 0.7 * share)
+            else:
+                in_doubt = in_doubt | _nearest(rows.margin(start.values), 2 * share)
+                if wrong < len(near):
+                    in_doubt |= misjudged
+        return replace(start, gap=np.inf)
+
+
+def _nearest(margin: Array, share: float) -> Array:
+    return margin <= np.quantile(margin, min(share, 1))
