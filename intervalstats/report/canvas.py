@@ -1,0 +1,154 @@
+"""What all plots share: axes, colours, literal labels, and shading by overlap."""
+
+from typing import Any
+
+import numpy as np
+
+from intervalstats.arrays import Array
+from intervalstats.errors import IntervalStatsError
+
+Axes = Any  # matplotlib is imported only when something is drawn
+Ends = tuple[Array, Array]
+
+FIT, SECOND, DATA = "#d55e00", "#0072b2", "0.35"
+_MAX_PIECES = 5_000
+_CELLS = 160, 240
+
+
+def axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    try:
+        import matplotlib.pyplot as plt
+    except ImportError as error:
+        raise IntervalStatsError("Plots need matplotlib: pip install matplotlib") from error
+    return plt.subplots(figsize=(7, 4.5), layout="constrained")[1]
+
+
+def label(ax: Axes, x: str, y: str, title: str = "", levels: list[str] | None = None) -> None:
+    """Label the axes with users' names, in which a dollar sign is not mathematics."""
+    ax.set_xlabel(x, parse_math=False)
+    ax.set_ylabel(y, parse_math=False)
+    if title:
+        ax.set_title(title, parse_math=False, fontsize="medium")
+    if levels is not None:
+        crowded = sum(map(len, levels)) > 50
+        turn = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        step = -(-len(levels) // 30)
+        ax.set_xticks(range(0, len(levels), step), levels[::step], parse_math=False, **turn)
+        ax.set_xlim(-0.6, len(levels) - 0.4)
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def legend(ax: Axes) -> None:
+    ax.legend(fontsize="small", framealpha=0.85)
+
+
+def limits(*values: Array) -> tuple[float, float]:
+    """A range that shows every finite value. Open ends run to its edges."""
+    finite = np.concatenate([np.ravel(each)[np.isfinite(np.ravel(each))] for each in values])
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
+    margin = 0.06 * ((high - low) or abs(high) or 1.0)
+    return float(low - margin), float(high + margin)
+
+
+def _greys(most: float) -> dict[str, Any]:
+    from matplotlib.colors import LinearSegmentedColormap, PowerNorm
+
+    shades = LinearSegmentedColormap.from_list("overlap", ["0.85", "0.05"])
+    return {"cmap": shades, "norm": PowerNorm(0.5, 0, most * (1 if most > 4 else 2.5))}
+
+
+def overlaps(x: Array, y: Ends, weights: Array) -> tuple[Array, Array, Array, Array]:
+    """Cut the vertical segments at each x into pieces: (x, bottom, top, weight that overlaps)."""
+    at, height = np.tile(x, 2), np.concatenate(y)
+    order = np.lexsort((height, at))
+    at, height = at[order], height[order]
+    depth = np.cumsum(np.concatenate([weights, -weights])[order])[:-1]
+    real = (at[1:] == at[:-1]) & (height[1:] > height[:-1]) & (depth > 1e-9 * weights.min())
+    return at[1:][real], height[:-1][real], height[1:][real], depth[real]
+
+
+def shade(ax: Axes, x: Ends, y: Ends, weights: Array, span: tuple[float, float]) -> None:
+    """Draw interval data, darker where more rows overlap.
+
+    Few rows are drawn one by one, and many as an image of the counts.
+    """
+    from matplotlib.collections import LineCollection
+
+    shown = ~np.isnan(x[0])
+    x_span = limits(*x)
+    left, right = (np.clip(end[shown], *x_span) for end in x)
+    bottom, top = (np.clip(end[shown], *span) for end in y)
+    weights, point = weights[shown], bottom == top
+    boxes = bool((left < right).any())
+    at, low, high, depth = overlaps(left, (bottom, top), weights)
+    distinct = len(np.unique(left))
+    if boxes and len(left) <= 600:
+        rectangles(ax, (left, right), (bottom, top), DATA)
+    elif boxes or len(at) + point.sum() > _MAX_PIECES or distinct > 1200:
+        _image(ax, (left, right), (bottom, top), weights, x_span, span)
+    else:
+        if len(at):
+            pieces = np.stack([np.column_stack([at, low]), np.column_stack([at, high])], axis=1)
+            width = float(np.clip(160 / distinct, 0.8, 14))
+            lines = LineCollection(list(pieces), linewidths=width, **_greys(depth.max()))
+            lines.set_array(depth)
+            lines.set_capstyle("butt")
+            ax.add_collection(lines)
+        if point.any():
+            ax.scatter(left[point], bottom[point], s=9, color=DATA, alpha=0.5, linewidths=0)
+    ax.set(xlim=x_span, ylim=span)
+
+
+def rectangles(ax: Axes, x: Ends, y: Ends, color: str, name: str | None = None) -> None:
+    from matplotlib.collections import PolyCollection
+    from matplotlib.colors import to_rgba
+
+    corners = np.stack([[x[0], y[0]], [x[1], y[0]], [x[1], y[1]], [x[0], y[1]]]).transpose(2, 0, 1)
+    fill = min(0.15, 1.5 / len(corners))
+    edge = to_rgba(color, float(np.clip(6 / np.sqrt(len(corners)), 0.2, 0.8)))
+    ax.add_collection(
+        PolyCollection(
+            list(corners),
+            facecolors=[to_rgba(color, fill)],
+            edgecolors=[edge],
+            linewidths=0.8,
+            label=name,
+        )
+    )
+
+
+def _image(
+    ax: Axes,
+    x: Ends,
+    y: Ends,
+    weights: Array,
+    x_span: tuple[float, float],
+    span: tuple[float, float],
+) -> None:
+    def cell(values: Array, within: tuple[float, float], cells: int) -> Array:
+        return np.minimum((values - within[0]) / (within[1] - within[0]) * cells, cells - 1).astype(
+            int
+        )
+
+    left, right = (cell(end, x_span, _CELLS[0]) for end in x)
+    bottom, top = (cell(end, span, _CELLS[1]) for end in y)
+    # Mark each box at its four corners; two running sums then fill it in.
+    marks = np.zeros((_CELLS[1] + 1, _CELLS[0] + 1))
+    for row, column, sign in (
+        (bottom, left, 1),
+        (bottom, right + 1, -1),
+        (top + 1, left, -1),
+        (top + 1, right + 1, 1),
+    ):
+        np.add.at(marks, (row, column), sign * weights)
+    depth = marks.cumsum(axis=0).cumsum(axis=1)[:-1, :-1]
+    ax.imshow(
+        np.ma.masked_less(depth, weights.min() / 2),
+        extent=(*x_span, *span),
+        origin="lower",
+        aspect="auto",
+        interpolation="nearest",
+        **_greys(depth.max()),
+    )

@@ -1,0 +1,120 @@
+"""The plots of a fit. Each draws on the axes that it is given."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from intervalstats.arrays import Array
+from intervalstats.report import canvas
+from intervalstats.report.canvas import DATA, FIT, SECOND, Axes, Ends
+
+_MAX_RECTANGLES = 80
+
+
+def curve(
+    ax: Axes, grid: Array, fitted: Array, band: Ends | None, discrete: bool, names: tuple[str, str]
+) -> None:
+    """A fitted curve, shape (m,), or fitted range, shape (m, 2), with its confidence band."""
+    if band is not None:
+        # An infinite limit is drawn beyond the axes, and left out of their range.
+        span = canvas.limits(fitted, *band)
+        far = 100 * (span[1] - span[0])
+        lows, highs = (
+            np.clip(end, span[0] - far, span[1] + far).reshape(len(grid), -1).T for end in band
+        )
+        if np.isinf(band).any():
+            ax.set_ylim(span)
+        for k, (low, high) in enumerate(zip(lows, highs, strict=True)):
+            name = None if k else names[1]
+            if discrete:
+                ax.vlines(grid, low, high, color=SECOND, linewidth=2.5, label=name, zorder=3)
+            else:
+                ax.fill_between(
+                    grid, low, high, color=SECOND, alpha=0.35, linewidth=0, label=name, zorder=3
+                )
+    style = {"marker": "D", "linestyle": "", "markersize": 5} if discrete else {"linewidth": 2}
+    for k, line in enumerate(np.reshape(fitted, (len(grid), -1)).T):
+        ax.plot(grid, line, color=FIT, label=None if k else names[0], zorder=4, **style)
+    if fitted.ndim == 2 and not discrete:
+        ax.fill_between(grid, *fitted.T, color=FIT, alpha=0.12, linewidth=0, zorder=2)
+
+
+def observed_and_fitted(ax: Axes, x: Ends, y: Ends, fitted: Ends, weights: Array) -> None:
+    """Each row as a rectangle, observed and fitted. Of many rows, only some fits are drawn."""
+    span, n = canvas.limits(*y, *fitted), len(weights)
+    some = np.arange(n)
+    if n <= _MAX_RECTANGLES:
+        canvas.rectangles(ax, x, y, DATA, "observed")
+        ax.set(xlim=canvas.limits(*x), ylim=span)
+    else:
+        canvas.shade(ax, x, y, weights, span)
+        ax.fill([], [], color="0.6", label="observed")
+        some = np.argsort(x[0] + x[1])[np.linspace(0, n - 1, 30).astype(int)]
+    name = "fitted" if len(some) == n else f"fitted, {len(some)} of the rows"
+    canvas.rectangles(ax, (x[0][some], x[1][some]), (fitted[0][some], fitted[1][some]), FIT, name)
+
+
+def residuals(ax: Axes, fitted: Array, resid: Ends, weights: Array, names: Sequence[str]) -> None:
+    """Two kinds of residual against the fitted value, as means and 10–90% ranges in bins."""
+    order = np.argsort(fitted)
+    few = len(order) <= 1000
+    for values, color, name in zip(resid, (FIT, SECOND), names, strict=True):
+        if few:
+            ax.scatter(fitted, values, s=12, color=color, alpha=0.6, linewidths=0, label=name)
+            continue
+        bins = np.array_split(order, 25)
+        at = [np.average(fitted[rows], weights=weights[rows]) for rows in bins]
+        centre = [np.average(values[rows], weights=weights[rows]) for rows in bins]
+        low, high = np.transpose([np.quantile(values[rows], [0.1, 0.9]) for rows in bins])
+        ax.fill_between(at, low, high, color=color, alpha=0.2, linewidth=0)
+        ax.plot(at, centre, color=color, label=f"{name}: mean and middle 80%")
+    zero_line(ax)
+
+
+def region(
+    ax: Axes, grid: Array, slices: list[Array], point: tuple[float, float], names: tuple[str, str]
+) -> None:
+    """A set in the plane, from its vertical slices of shape (2, ranges), and one marked point."""
+    low, high = np.hstack(slices)
+    span = canvas.limits(low, high, np.array(point[1:]))
+    at = np.repeat(grid, [ranges.shape[1] for ranges in slices])
+    ends = np.clip(low, *span), np.clip(high, *span)
+    ax.vlines(at, *ends, color="#8fc1dd", linewidth=1.2, label=names[0])
+    ax.plot(*point, "D", color=FIT, label=names[1])
+    ax.set(xlim=(grid[0], grid[-1]), ylim=span)
+
+
+def zero_line(ax: Axes) -> None:
+    ax.axhline(0, color="black", linewidth=0.8, zorder=1.5)
+
+
+def validation(ax: Axes, grid: Array, mean: Array, error: Array, marks: dict[str, float]) -> None:
+    """A cross-validation curve with one standard error either side."""
+    shown = np.isfinite(mean) & (grid > 0)
+    grid, mean, error = grid[shown], mean[shown], error[shown]
+    ax.fill_between(grid, mean - error, mean + error, color="0.85", label="± one standard error")
+    ax.plot(grid, mean, color="black", marker=".", markersize=4, linewidth=1)
+    _mark(ax, marks)
+
+
+def path(ax: Axes, grid: Array, coef: Array, names: Sequence[str], marks: dict[str, float]) -> None:
+    """Coefficients along a path of penalties. The ten largest are named."""
+    zero_line(ax)
+    largest = np.argsort(-np.abs(coef).max(axis=0))
+    if len(largest) > 10:
+        ax.plot(grid, coef[:, largest[10:]], color="0.75", linewidth=0.6)
+    named = sorted(largest[:10])
+    lines = [ax.plot(grid, coef[:, j])[0] for j in named] + _mark(ax, marks)
+    # A legend would hide a name that starts with an underscore, so set its texts afterwards.
+    key = ax.legend(lines, ["-"] * len(lines), fontsize="small", framealpha=0.85)
+    for text, name in zip(key.get_texts(), [*(names[j] for j in named), *marks], strict=True):
+        text.set(text=name, parse_math=False)
+
+
+def _mark(ax: Axes, marks: dict[str, float]) -> list[Axes]:
+    ax.set_xscale("log")
+    styles = zip(marks.items(), ("--", ":", "-."), (FIT, SECOND, DATA), strict=False)
+    return [
+        ax.axvline(at or np.nan, color=color, linestyle=dashes, label=name)
+        for (name, at), dashes, color in styles
+    ]

@@ -1,0 +1,181 @@
+"""A titled set of tables with notes, as text, HTML, LaTeX or CSV."""
+
+import csv
+import io
+import textwrap
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any
+
+from intervalstats.report import cells
+from intervalstats.report.cells import Cell
+
+Fact = tuple[str, Cell]
+
+_WIDTH = 78
+_FACTS = "lrlr"  # the alignment of label, value, label, value
+_TABLE = "width:100%;border-collapse:collapse;table-layout:auto;border-bottom:2px solid #888"
+_RULE = "border-top:1px solid #888"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows whose first cell is a label. A row of one cell is a heading; of none, a rule."""
+
+    header: list[str]
+    rows: list[list[Cell]]
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """A summary or a comparison. Print it, or let a notebook show it.
+
+    Names and other text are escaped in every format.
+    """
+
+    title: str
+    tables: list[Table]
+    notes: list[str] = field(default_factory=list)
+    #: Two columns of labelled values above the tables.
+    facts: tuple[list[Fact], list[Fact]] = ([], [])
+    digits: int = 4
+
+    def _fact_rows(self) -> list[list[Cell]]:
+        blank: Fact = ("", "")
+        return [
+            [left and f"{left}:", one, right and f"{right}:", other]
+            for (left, one), (right, other) in zip_longest(*self.facts, fillvalue=blank)
+        ]
+
+    def as_text(self) -> str:
+        """Plain text, as ``print`` shows it."""
+        facts = self._fact_rows()
+        blocks = [(facts, _FACTS)] * bool(facts) + [
+            ([list(table.header), *table.rows], "l" + "r" * (len(table.header) - 1))
+            for table in self.tables
+        ]
+        width = max([_WIDTH, *(len(self._lines(*block, 0)[0]) for block in blocks)])
+        lines = [cells.as_text(self.title, 0).center(width), "=" * width]
+        for rows, aligns in blocks:
+            laid = zip(rows, self._lines(rows, aligns, width), strict=True)
+            body = [line if row else "-" * width for row, line in laid]
+            if rows is not facts:
+                body.insert(1, "-" * width)
+            lines += [*body, "=" * width]
+        for note in self.notes:
+            lines += textwrap.wrap(
+                cells.as_text(note, 0),
+                width,
+                initial_indent="* ",
+                subsequent_indent="  ",
+                break_on_hyphens=False,
+            )
+        return "\n".join(line.rstrip() for line in lines)
+
+    def _lines(self, rows: list[list[Cell]], aligns: str, width: int) -> list[str]:
+        """The rows in aligned columns, spread out to ``width``."""
+        from statsmodels.iolib.table import SimpleTable  # slow to import
+
+        text = [[cells.as_text(cell, self.digits) for cell in row] for row in rows]
+        text = [row + [""] * (len(aligns) - len(row)) for row in text]
+        widths = [max(map(len, column)) for column in zip(*text, strict=True)]
+        spare = max(width - sum(widths) - 2 * (len(widths) - 1), 0)
+        growing = [j for j, align in enumerate(aligns) if align == "r"] or [0]
+        for k, j in enumerate(growing):
+            share = (spare + k) // len(growing)
+            widths[j] += share if aligns == _FACTS else min(share, 10)  # keep numbers near labels
+        layout = {"colsep": "  ", "table_dec_above": "", "table_dec_below": ""}
+        table = SimpleTable(text, txt_fmt={**layout, "data_aligns": aligns, "colwidths": widths})
+        return [line.ljust(sum(widths) + 2 * len(widths) - 2) for line in str(table).split("\n")]
+
+    def as_html(self) -> str:
+        """An HTML fragment."""
+
+        def row_of(row: list[Cell], aligns: str, tag: str, style: str) -> str:
+            if len(row) == 1:
+                row = [row[0], *[""] * (len(aligns) - 1)]
+                style += ";font-style:italic"
+            written = (
+                f'<{tag} style="text-align:{"left" if align == "l" else "right"};'
+                f'padding:0.15em 0.6em;white-space:nowrap;{style}">'
+                f"{cells.as_html(cell, self.digits)}</{tag}>"
+                for cell, align in zip(row, aligns, strict=True)
+            )
+            return f"<tr>{''.join(written)}</tr>"
+
+        parts = []
+        if facts := self._fact_rows():
+            parts.append([row_of(row, _FACTS, "td", "") for row in facts])
+        for table in self.tables:
+            aligns = "l" + "r" * (len(table.header) - 1)
+            above = [[], *table.rows]
+            parts.append(
+                [row_of(list(table.header), aligns, "th", "")]
+                + [
+                    row_of(row, aligns, "td", "" if before else _RULE)
+                    for before, row in zip(above, table.rows, strict=False)
+                    if row
+                ]
+            )
+        return "\n".join(
+            [
+                '<div class="intervalstats tex2jax_ignore mathjax_ignore" '
+                'style="width:fit-content;min-width:min(36em,100%);max-width:100%;overflow-x:auto">',
+                '<div style="text-align:center;font-weight:bold;border-bottom:2px solid #888">'
+                f"{cells.as_html(self.title, 0)}</div>",
+                *(f'<table style="{_TABLE}">\n' + "\n".join(rows) + "\n</table>" for rows in parts),
+                *(
+                    '<p style="font-size:90%;margin:0.4em 0;width:0;min-width:100%">'
+                    f"{cells.as_html(note, 0)}</p>"
+                    for note in self.notes
+                ),
+                "</div>",
+            ]
+        )
+
+    def as_latex(self) -> str:
+        r"""A LaTeX fragment as wide as the line. It needs ``\usepackage{booktabs}``."""
+
+        def line(row: list[Cell]) -> str:
+            written = [cells.as_latex(cell, self.digits) for cell in row]
+            if len(row) == 1:
+                return rf"\textit{{{written[0]}}} \\"
+            return " & ".join(written) + r" \\" if row else r"\midrule"
+
+        blocks = [(_FACTS, facts)] if (facts := self._fact_rows()) else []
+        for table in self.tables:
+            blocks.append(("l" + "r" * (len(table.header) - 1), [[*table.header], [], *table.rows]))
+        lines = [
+            r"\begin{center}\small",
+            rf"\textbf{{{cells.as_latex(self.title, 0)}}}\par\smallskip",
+        ]
+        for k, (aligns, rows) in enumerate(blocks):
+            lines += [
+                rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{aligns}@{{}}}}",
+                *[r"\toprule"] * (k == 0),
+                *map(line, rows),
+                r"\bottomrule",
+                r"\end{tabular*}\par",
+            ]
+        if self.notes:
+            notes = "\\par\n".join(cells.as_latex(note, 0) for note in self.notes)
+            lines.append(rf"\smallskip\parbox{{\linewidth}}{{\footnotesize {notes}}}")
+        return "\n".join([*lines, r"\end{center}"])
+
+    def as_csv(self) -> str:
+        """Comma-separated blocks with blank lines between them, and numbers in full precision."""
+        blocks: list[list[Any]] = [[[self.title], *self.facts[0], *self.facts[1]]]
+        blocks += [[table.header, *filter(None, table.rows)] for table in self.tables]
+        blocks.append([[note] for note in self.notes])
+        output = io.StringIO()
+        writer = csv.writer(output, lineterminator="\n")
+        for k, block in enumerate(filter(None, blocks)):
+            writer.writerows([[]] * (k > 0))
+            writer.writerows([cells.as_csv(cell, self.digits) for cell in row] for row in block)
+        return output.getvalue()
+
+    def __repr__(self) -> str:
+        return self.as_text()
+
+    def _repr_html_(self) -> str:
+        return self.as_html()

@@ -1,0 +1,109 @@
+"""Splitting a sample for cross-validation."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from intervalstats import checks
+from intervalstats.arrays import Array
+from intervalstats.errors import InputError
+from intervalstats.wording import count, quote
+
+_MAX_DEALT = 5_000_000
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The rows held out, with the weight that each of them gives up."""
+
+    rows: Array
+    held: Array
+    #: Rows used for neither training nor testing, such as the future of a time series.
+    unused: Array
+
+    def training(self, weights: Array) -> Array:
+        left = weights.copy()
+        left[self.rows] -= self.held
+        left[self.unused] = 0
+        return left
+
+    def testing(self, n: int) -> Array:
+        return np.bincount(self.rows, self.held, n)
+
+
+@dataclass(frozen=True)
+class Splitting:
+    """The options ``cv`` and ``seed``. With ``cv=None`` there are ``default`` folds."""
+
+    cv: Any
+    seed: int
+    default: int
+
+    @classmethod
+    def of(cls, cv: Any, seed: Any, default: int) -> "Splitting":
+        if isinstance(cv, Integral):
+            cv = checks.whole("cv", cv, 2)
+        elif isinstance(cv, str) or not (
+            cv is None or hasattr(cv, "split") or isinstance(cv, Iterable)
+        ):
+            raise InputError(
+                "cv must be a number of folds, a scikit-learn splitter or a list of "
+                f"(train, test) positions, not {quote(cv)}."
+            )
+        elif isinstance(cv, Iterable):
+            cv = list(cv)  # a generator could serve only one fit
+        return cls(cv, checks.whole("seed", seed, 0), default)
+
+    def folds(self, weights: Array, counted: bool, groups: Array | None) -> list[Fold]:
+        if self.cv is not None and not isinstance(self.cv, int):
+            return self._given(weights, groups)
+        rng = np.random.default_rng(self.seed)
+        n, none = len(weights), np.array([], dtype=int)
+        if groups is None and counted:
+            # Deal out observations, not rows, so that whole weights act as repeated rows.
+            k = self._number(round(weights.sum()), "row")
+            shares: Iterable[Array]
+            if weights.sum() > max(_MAX_DEALT, n):
+                shares = rng.multinomial(weights.astype(np.int64), np.full(k, 1 / k)).T
+            else:
+                owner = rng.permutation(np.repeat(np.arange(n), weights.astype(int)))
+                shares = (np.bincount(owner[j::k], minlength=n) for j in range(k))
+            return [Fold(np.flatnonzero(s), s[s > 0].astype(float), none) for s in shares]
+        unit = np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
+        k = self._number(unit.max() + 1, "row" if groups is None else "group")
+        fold = (np.argsort(rng.permutation(unit.max() + 1)) % k)[unit]
+        return [Fold(np.flatnonzero(fold == j), weights[fold == j], none) for j in range(k)]
+
+    def _number(self, units: int, noun: str) -> int:
+        k = max(min(self.default, units), 2) if self.cv is None else self.cv
+        if k > units:
+            raise InputError(
+                f"Cross-validation with {k} folds needs {k} {noun}s, and the data have "
+                f"{count(int(units), noun)}. Lower cv, or give the tuning values yourself."
+            )
+        return int(k)
+
+    def _given(self, weights: Array, groups: Array | None) -> list[Fold]:
+        n, folds = len(weights), []
+        positions = np.arange(n)
+        try:
+            splits = self.cv
+            if hasattr(splits, "split"):
+                splits = splits.split(positions[:, None], None, groups)
+            for train, test in splits:
+                train, test = positions[train], np.unique(positions[test])
+                if not len(train) or not len(test) or np.isin(train, test).any():
+                    raise ValueError("a split has an empty part, or a row in both parts")
+                unused = np.setdiff1d(positions, np.concatenate([train, test]))
+                folds.append(Fold(test, weights[test], unused))
+            if not folds:
+                raise ValueError("it gives no split")
+        except (ValueError, TypeError, IndexError) as error:
+            raise InputError(
+                f"cv could not split the {count(n, 'row')} of the fit: {str(error).rstrip('.')}. "
+                "Positions count the rows left after dropping; a grouped splitter needs groups=."
+            ) from error
+        return folds
