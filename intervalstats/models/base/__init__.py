@@ -1,0 +1,1 @@
+"""What every estimator shares: reading data, prediction, inference, summaries and plots."""

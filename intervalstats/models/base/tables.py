@@ -1,0 +1,79 @@
+"""From the tidy table of coefficients to the blocks and notes of a summary."""
+
+import numpy as np
+import pandas as pd
+
+from intervalstats.report.cells import Cell, Numbers, general
+from intervalstats.report.summary import Table
+
+EQUATIONS = {"": "", "mid": "Mid", "spr": "Spread", "lower": "Lower end", "upper": "Upper end"}
+MARK = "(c)"
+_FORMATS = {"statistic": ".3f", "pvalue": ".3f", "selected": ".2f"}
+
+
+def limit_headings(alpha: float) -> list[str]:
+    return [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+
+
+def coefficient_tables(tidy: pd.DataFrame, alpha: float, statistic: str) -> list[Table]:
+    """One table for each equation, with only the columns that it has values for."""
+    low, high = limit_headings(alpha)
+    headings = {
+        "estimate": "coef",
+        "std_err": "std err",
+        "statistic": statistic,
+        "pvalue": f"P>|{statistic}|",
+        "conf_low": low,
+        "conf_high": high,
+        "selected": "selected",
+    }
+    found = []
+    equations = tidy["equation"] if "equation" in tidy else np.full(len(tidy), "")
+    for equation, block in tidy.groupby(equations, sort=False):
+        shown = [name for name in headings if name in block and block[name].notna().any()]
+        rows: list[list[Cell]] = [
+            [
+                f"{row['term']} {MARK}" if row.get("at_constraint") else row["term"],
+                *(general(row[name], _FORMATS.get(name, "")) for name in shown),
+            ]
+            for row in block.to_dict("records")
+        ]
+        title = EQUATIONS.get(str(equation), str(equation))
+        found.append(Table([title, *(headings[name] for name in shown)], rows))
+    return found
+
+
+def coefficient_notes(tidy: pd.DataFrame, bootstrapped: bool) -> list[str]:
+    notes = []
+    if "at_constraint" in tidy and tidy["at_constraint"].any():
+        caveat = ", where the usual confidence interval does not hold" * bootstrapped
+        notes.append(f"{MARK} marks a coefficient at its constraint{caveat}.")
+    if "selected" in tidy:
+        notes.append(
+            "'selected' is the share of replicates with a non-zero coefficient. The intervals "
+            "show how the shrunken estimate varies; they are not tests."
+        )
+    if not bootstrapped and "std_err" not in tidy:
+        wanted = "standard errors and intervals" if len(tidy) else "confidence bands"
+        notes.append(f"For {wanted}, call .bootstrap() on these results.")
+    elif not bootstrapped and tidy["std_err"].isna().any():
+        notes.append("No formula holds for the errors that are left out; .bootstrap() gives them.")
+    return notes
+
+
+def dropped_notes(dropped: dict[str, int]) -> list[str]:
+    causes = ", ".join(f"{number:,} ({cause})" for cause, number in dropped.items())
+    return [f"Rows dropped: {causes}."] if dropped else []
+
+
+def compared(
+    keys: list[tuple[str, str]], tidy: pd.DataFrame
+) -> dict[tuple[str, str], tuple[Cell, Cell]]:
+    """Each estimate, marked if it is at a constraint, over its standard error."""
+    found: dict[tuple[str, str], tuple[Cell, Cell]] = {}
+    for key, row in zip(keys, tidy.to_dict("records"), strict=True):
+        error = row.get("std_err", np.nan)
+        marked = row.get("at_constraint") and not np.isnan(error)
+        below = "" if np.isnan(error) else Numbers("({})", (error,))
+        found[key] = Numbers(f"{MARK} {{}}" if marked else "{}", (row["estimate"],)), below
+    return found

@@ -1,0 +1,1 @@
+"""Minimin and minimax support vector regression."""
