@@ -1,0 +1,205 @@
+"""Giordani's Lasso-IR."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from intervalstats import checks
+from intervalstats.arrays import Array, mean
+from intervalstats.design.mid_spread import Layout, mid_layout, spread_layout
+from intervalstats.design.predictors import Predictors
+from intervalstats.design.sample import Sample
+from intervalstats.errors import UnavailableError
+from intervalstats.models.base import linear
+from intervalstats.models.base.estimate import Equation, Estimate, with_intercept
+from intervalstats.models.ranges.family import (
+    USE_LASSO,
+    Block,
+    RangeModel,
+    RangeResults,
+    mid_and_spread,
+)
+from intervalstats.report import canvas, plots
+from intervalstats.report.canvas import Axes
+from intervalstats.report.cells import Numbers
+from intervalstats.report.summary import Fact
+from intervalstats.resampling.folds import Fold
+from intervalstats.resampling.parallel import Runner
+from intervalstats.resampling.selection import Curve
+from intervalstats.solvers import lasso_ir
+from intervalstats.wording import count, rows
+
+
+@dataclass(frozen=True)
+class LassoIREstimate(Estimate):
+    t: float
+    spent: float  # ‖a‖₁
+    curve: Curve | None
+
+
+class LassoIRResults(RangeResults["LassoIR", LassoIREstimate]):
+    """A Lasso-IR fit. Its residuals need not exist as Hukuhara differences."""
+
+    title = "Lasso-IR"
+    selects = True
+
+    @property
+    def t(self) -> float:
+        """The budget for the differences between the spread and the mid coefficients."""
+        return self._fit.t
+
+    @property
+    def rows_without_residual(self) -> pd.Index:
+        """The rows in which the fitted interval is wider than the observed one."""
+        sample, (lower, upper) = self.model.sample, self._errors.T
+        return sample.index[lower - upper > 1e-9 * sample.spr.max()]
+
+    def _curve(self) -> Curve:
+        if self._fit.curve is None:
+            raise UnavailableError("This t was given, not cross-validated. Leave t at None.")
+        return self._fit.curve
+
+    @property
+    def cv_results(self) -> pd.DataFrame:
+        """The held-out mean of d_τ², and its standard error, for each t."""
+        return pd.DataFrame(self._curve().columns("t"))
+
+    def plot_cv(self, ax: Axes | None = None) -> Axes:
+        """The held-out error against t."""
+        curve, ax = self._curve(), canvas.axes(ax)
+        plots.validation(ax, curve.grid, curve.mean, curve.standard_error, {"chosen t": self.t})
+        canvas.label(ax, "t", "held-out mean squared distance")
+        canvas.legend(ax)
+        return ax
+
+    def _tuning(self) -> dict[str, Any]:
+        return {"t": self.t}
+
+    def _description(self) -> list[Fact]:
+        how = "given" if self._fit.curve is None else f"{len(self._fit.curve.sizes)}-fold CV"
+        return [
+            *super()._description(),
+            ("t", Numbers(f"{{}} ({how})", (self.t,), ".4g")),
+            ("Budget binds", "yes" if self._fit.spent >= self.t * (1 - 1e-8) else "no"),
+            ("Rows with no residual", len(self.rows_without_residual)),
+        ]
+
+    def _notes(self) -> list[str]:
+        notes = super()._notes()
+        if len(lacking := self.rows_without_residual):
+            notes.append(
+                f"There is no Hukuhara residual in {count(len(lacking), 'row')}, where the fitted "
+                f"interval is wider than the observed one: {rows(lacking)}."
+            )
+        return notes
+
+
+@dataclass(frozen=True)
+class _Data:
+    """The two matrices, each with its column of ones, and the response."""
+
+    mids: Array
+    spreads: Array
+    shared: Array
+    sample: Sample
+    tau: float
+
+    def problem(self, weights: Array) -> lasso_ir.LassoIR:
+        used = np.flatnonzero(weights)
+        y = self.sample.mid[used], self.sample.spr[used]
+        return lasso_ir.LassoIR(
+            self.mids[used], self.spreads[used], self.shared, y, weights[used], self.tau
+        )
+
+    def held_out_error(self, grid: Array, fold: Fold) -> Array:
+        problem, test = self.problem(fold.training(self.sample.weights)), fold.rows
+        b, c = (np.transpose(coef) for coef in zip(*map(problem.solve, grid), strict=True))
+        mid = self.mids[test] @ b - self.sample.mid[test, None]
+        spr = np.maximum(self.spreads[test] @ c, 0) - self.sample.spr[test, None]
+        return mean((1 - self.tau) * mid**2 + self.tau * spr**2, fold.held)
+
+
+class LassoIR(RangeModel):
+    r"""Giordani's Lasso-IR: the spread's coefficients are the mid's, plus a sparse difference.
+
+    .. math:: \min_{b,\,a}\; (1 - \tau) \lVert \operatorname{mid} y - X_m b \rVert^2
+              + \tau \lVert \operatorname{spr} y - X_s (b + a) \rVert^2
+
+    subject to :math:`X_s (b + a) \ge 0` and :math:`\lVert a \rVert_1 \le t`. The intercept's
+    difference counts in the budget, so the fit depends on the data's units and origin. With a
+    factor, the mid's intercept in that difference is the average over the levels.
+
+    Parameters
+    ----------
+    t : float, optional
+        The budget. By default cross-validation chooses it.
+    tau : float
+        The weight of the spread. Here it does change the estimates.
+    **options
+        Those of :class:`~intervalstats.Model`. There are 10 folds by default.
+
+    Examples
+    --------
+    >>> import intervalstats as ism, intervalstats.formula.api as ismf
+    >>> formula = "[dbp_lo, dbp_hi] ~ 0 + [sbp_lo, sbp_hi] + [pulse_lo, pulse_hi]"
+    >>> fit = ismf.lasso_ir(formula, ism.datasets.load_blood_pressure(), t=0.3).fit()
+    >>> fit.params.round(4).tolist(), len(fit.rows_without_residual)
+    ([0.5038, 0.1261, 0.4847, 0.3605], 28)
+    """
+
+    name = "lasso_ir"
+
+    def __init__(
+        self, endog: Any, exog: Any = None, t: float | None = None, tau: float = 0.5, **options: Any
+    ) -> None:
+        self.t = None if t is None else checks.non_negative("t", t)
+        super().__init__(endog, exog, tau, **options)
+
+    def fit(self) -> LassoIRResults:
+        """Choose t if it is not given, solve exactly, and check optimality."""
+        return LassoIRResults(self, self._estimate(self.sample))
+
+    def _candidates(self, x: Predictors) -> dict[str, Layout]:
+        return {"mid": mid_layout(x, cross_terms=False), "spr": spread_layout(x, cross_terms=False)}
+
+    def _estimate(self, sample: Sample) -> LassoIREstimate:
+        layouts, ones = self._layouts(sample.x), int(sample.x.intercept)
+        mids, spreads = (layout.matrix(sample.x) for layout in layouts.values())
+        linear.reduce(mids, sample.mid, sample, layouts["mid"].names, USE_LASSO)
+        # Centre the factors, or the intercept in the budget would be the first level's.
+        is_level = [not column.numeric for column in layouts["mid"].columns]
+        shift = mean(mids, sample.weights) * is_level * ones
+        constant = np.ones((len(sample), ones))
+        shared = np.array([0] * ones + [j + ones for _, j in layouts["spr"].parts], dtype=int)
+        data = _Data(
+            np.hstack([constant, mids - shift]),
+            np.hstack([constant, spreads]),
+            shared,
+            sample,
+            self.tau,
+        )
+
+        problem, t, curve = data.problem(sample.weights), self.t, None
+        if t is None:
+            b, c = problem.solve(np.inf)
+            grid = np.abs(c - b[shared]).sum() * np.append(0, np.geomspace(1e-4, 1, 41))
+            folds = self._folds(sample)
+            with Runner("Cross-validation", self.n_jobs) as runner:
+                scores = runner.map(data.held_out_error, [(grid, fold) for fold in folds])
+            curve = Curve.of(grid, scores, folds)
+            t = float(grid[curve.best()])
+        b, c = problem.solve(t)
+        spent = float(np.abs(c - b[shared]).sum())
+        b[:ones] -= shift @ b[ones:]
+        binds = spent >= t * (1 - 1e-8)
+        mid, spr = (
+            Block(
+                layout, Equation(with_intercept(layout.names, bool(ones)), coef, constrained=held)
+            )
+            for layout, coef, held in zip(
+                layouts.values(), (b, c), (None, np.full(len(c), binds)), strict=True
+            )
+        )
+        return LassoIREstimate(*mid_and_spread(mid, spr), t, spent, curve)
