@@ -1,1 +1,70 @@
+"""Regression on interval data: ``import intervalstats as ism``.
+
+Models are usually made from a formula, by ``import intervalstats.formula.api as ismf``.
+"""
+
+from intervalstats import datasets
+from intervalstats.errors import (
+    ConvergenceError,
+    FormulaError,
+    InputError,
+    IntervalStatsError,
+    NoMaximumError,
+    TooLargeError,
+    UnavailableError,
+)
+from intervalstats.intervals.coarse import (
+    aggregate,
+    from_bins,
+    from_center,
+    from_codes,
+    from_rounded,
+)
+from intervalstats.intervals.text import parse_intervals
+from intervalstats.intervals.vector import Intervals
+from intervalstats.models.base.model import Model
+from intervalstats.models.base.results import Results
+from intervalstats.models.comparison import compare, cross_validate
+from intervalstats.models.points.bounds import Bounds
+from intervalstats.models.points.intreg.model import IntReg
+from intervalstats.models.points.lir import LIR
+from intervalstats.models.points.svr.model import SVR
+from intervalstats.models.ranges.baselines import CCRM, CM, CRM, MinMax
+from intervalstats.models.ranges.lasso import Lasso
+from intervalstats.models.ranges.lasso_ir import LassoIR
+from intervalstats.models.ranges.set_arithmetic import LeastSquares
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "CCRM",
+    "CM",
+    "CRM",
+    "LIR",
+    "SVR",
+    "Bounds",
+    "ConvergenceError",
+    "FormulaError",
+    "InputError",
+    "IntReg",
+    "IntervalStatsError",
+    "Intervals",
+    "Lasso",
+    "LassoIR",
+    "LeastSquares",
+    "MinMax",
+    "Model",
+    "NoMaximumError",
+    "Results",
+    "TooLargeError",
+    "UnavailableError",
+    "aggregate",
+    "compare",
+    "cross_validate",
+    "datasets",
+    "from_bins",
+    "from_center",
+    "from_codes",
+    "from_rounded",
+    "parse_intervals",
+]

@@ -1,0 +1,1 @@
+"""The formula interface: ``import intervalstats.formula.api as ismf``."""

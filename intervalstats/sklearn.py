@@ -1,0 +1,228 @@
+"""scikit-learn estimators over the same models. They need the ``sklearn`` extra.
+
+The target ``y`` has shape (n, 2), or is a pandas interval column or :class:`Intervals`; plain
+numbers are intervals of zero width.
+"""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+from intervalstats.arrays import Array
+from intervalstats.errors import InputError
+from intervalstats.intervals import columns
+from intervalstats.intervals.vector import Intervals
+from intervalstats.losses import residual
+from intervalstats.models.base.model import Model
+from intervalstats.models.points.svr.model import SVR
+from intervalstats.models.ranges.family import squared_errors
+from intervalstats.models.ranges.lasso import Lasso
+from intervalstats.models.ranges.set_arithmetic import LeastSquares
+
+__all__ = ["IntervalLasso", "IntervalLinearRegression", "IntervalSVR"]
+
+
+def _target(y: Any) -> Array:
+    """The target as an array: (n,) for points and (n, 2) for intervals."""
+    if y is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    if isinstance(y, Intervals):
+        return y.to_frame().to_numpy()
+    if isinstance(y, list) and y and isinstance(y[0], Intervals):  # as a splitter leaves Intervals
+        return np.array([(each.lower, each.upper) for each in y])
+    if np.asarray(y).ndim == 1 and np.asarray(y).dtype == object:
+        ends = columns.interval_ends(columns.as_series(y, "y"))
+        y = y if ends is None else np.column_stack(ends)
+    y = check_array(y, ensure_2d=False, ensure_all_finite=False, dtype=float, input_name="y")
+    return column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+
+
+def _ends(y: Array) -> Intervals:
+    return Intervals(y, y) if y.ndim == 1 else Intervals(*y.T)
+
+
+def _explained(loss: Array, baseline: Array, weights: Any) -> float:
+    error, total = (float(np.average(each, weights=weights)) for each in (loss, baseline))
+    return 1 - error / total if total else float(error == 0)
+
+
+class _Estimator(RegressorMixin, BaseEstimator):
+    _model: ClassVar[type[Model]]
+
+    def _predictors(self, X: Any, reset: bool) -> pd.DataFrame:
+        """X as a frame, checked as scikit-learn expects. Interval columns stay intervals."""
+        if isinstance(X, pd.DataFrame) and any(isinstance(t, pd.IntervalDtype) for t in X.dtypes):
+            frame = validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            frame = pd.DataFrame(validate_data(self, X, reset=reset))
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(frame.shape[1])])
+        return frame.set_axis(list(names), axis=1).reset_index(drop=True)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model. Its full results, with ``summary()``, are then in ``results_``."""
+        frame, y = self._predictors(X, reset=True), _target(y)
+        options = self.get_params(deep=False)
+        options.pop("intervals", None)
+        options["intercept"], options["seed"] = (
+            options.pop("fit_intercept"),
+            options.pop("random_state", 0),
+        )
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        self.results_ = self._model(y, frame, weights=weights, missing="raise", **options).fit()
+        self._point_target = y.ndim == 1
+        return self
+
+    def _predict(self, X: Any) -> Array:
+        check_is_fitted(self, "results_")
+        return self.results_.predict(self._predictors(X, reset=False)).to_numpy(copy=True)
+
+
+class IntervalSVR(_Estimator):
+    """Minimin or minimax support vector regression; see :class:`~intervalstats.SVR`.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], [[0, 1], [1, 2], [2, 3], [3, 4]]
+    >>> IntervalSVR(lam=1e-6).fit(X, y).predict([[4]]).round(3)
+    array([4.5])
+    """
+
+    _model = SVR
+
+    def __init__(
+        self,
+        rule: str = "minimax",
+        loss: str = "squared",
+        epsilon: float = 0,
+        kernel: Any = "linear",
+        lam: float | None = None,
+        sigma: float | None = None,
+        scale: bool = True,
+        solver: str = "auto",
+        delta: float | None = None,
+        degree: int | None = None,
+        rank: int | None = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        random_state: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.rule, self.loss, self.epsilon, self.delta = rule, loss, epsilon, delta
+        self.kernel, self.sigma, self.degree, self.rank = kernel, sigma, degree, rank
+        self.lam, self.scale, self.solver, self.fit_intercept = lam, scale, solver, fit_intercept
+        self.cv, self.random_state, self.n_jobs = cv, random_state, n_jobs
+
+    def predict(self, X: Any) -> Array:
+        """The hidden point, shape (n,)."""
+        return self._predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² for the distance to each interval, against the best constant.
+
+        It does not depend on ``rule`` or ``loss``, so a search can compare them.
+        """
+        target = _ends(_target(y))
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        best = SVR(target, None, "minimin", lam=1e-10, weights=weights).fit().params.iloc[0]
+        loss, baseline = (
+            residual("minimin", target.lower, target.upper, f) ** 2 for f in (self.predict(X), best)
+        )
+        # If one constant hits every interval there is nothing to explain, and only misses count.
+        hit = target.lower.max() <= target.upper.min()
+        return (
+            -float(np.average(loss, weights=weights))
+            if hit
+            else _explained(loss, baseline, weights)
+        )
+
+
+class _RangeEstimator(_Estimator):
+    tau: float
+    intervals: Any
+
+    def _predictors(self, X: Any, reset: bool) -> pd.DataFrame:
+        frame = super()._predictors(X, reset)
+        names = list(frame.columns)
+        for pair in self.intervals or ():
+            ends = [
+                names[end] if isinstance(end, int) and end < len(names) else end for end in pair
+            ]
+            if len(ends) != 2:
+                raise InputError(
+                    f"intervals must list (lower, upper) pairs of columns, not {pair}."
+                )
+            term = Intervals(*(columns.pick(frame, end) for end in ends)).to_pandas()
+            frame[ends[0]] = term
+            frame = frame.drop(columns=ends[1]).rename(columns={ends[0]: f"[{ends[0]}, {ends[1]}]"})
+        return frame
+
+    def predict(self, X: Any) -> Array:
+        """The lower and upper ends, shape (n, 2); or (n,) if the target was plain numbers."""
+        ends = self._predict(X)
+        return ends.mean(axis=1) if self._point_target else ends
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² under the metric d_τ."""
+        ends = _ends(_target(y)).to_frame().to_numpy()
+        loss, baseline = (
+            squared_errors(lower, upper, self.tau)["mse"]
+            for lower, upper in (
+                (ends - self._predict(X)).T,
+                (ends - np.average(ends, axis=0, weights=sample_weight)).T,
+            )
+        )
+        return _explained(loss, baseline, sample_weight)
+
+
+class IntervalLinearRegression(_RangeEstimator):
+    """Set-arithmetic least squares; see :class:`~intervalstats.LeastSquares`.
+
+    Interval predictors are pandas interval columns of ``X``, or pairs of its columns listed, by
+    position or name, in ``intervals``.
+
+    Examples
+    --------
+    >>> X, y = [[0, 2], [1, 5], [2, 8], [5, 7]], [[0, 4], [2, 10], [4, 16], [10, 14]]
+    >>> IntervalLinearRegression("M", intervals=[(0, 1)]).fit(X, y).predict([[1, 2]]).round(3)
+    array([[2., 4.]])
+    """
+
+    _model = LeastSquares
+
+    def __init__(
+        self, model: str = "MG", tau: float = 0.5, intervals: Any = None, fit_intercept: bool = True
+    ) -> None:
+        self.model, self.tau, self.intervals, self.fit_intercept = (
+            model,
+            tau,
+            intervals,
+            fit_intercept,
+        )
+
+
+class IntervalLasso(_RangeEstimator):
+    """The set-arithmetic lasso; see :class:`~intervalstats.Lasso`.
+
+    ``intervals`` is as for :class:`IntervalLinearRegression`.
+    """
+
+    _model = Lasso
+
+    def __init__(
+        self,
+        model: str = "MG",
+        tau: float = 0.5,
+        lam: Any = "min",
+        scale: bool = True,
+        intervals: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        random_state: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model, self.tau, self.lam, self.scale = model, tau, lam, scale
+        self.intervals, self.fit_intercept = intervals, fit_intercept
+        self.cv, self.random_state, self.n_jobs = cv, random_state, n_jobs

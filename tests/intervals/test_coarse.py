@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import intervalstats as ism
+from tests.support import close
+
+INF, NAN = np.inf, np.nan
+
+
+def ends(column):
+    return ism.Intervals.from_pandas(column).to_frame()
+
+
+def test_codes():
+    brackets = {1: (None, 9), 2: "10-19", 3: pd.Interval(20, 30), 8: None}
+    codes = pd.Series([2.0, 1, 3, 8, 9, NAN], index=[*"abcdef"])
+    found = ism.from_codes(codes, brackets, missing=9, close_gaps=True)
+    close(ends(found), [[10, 20], [-INF, 10], [20, 30], *[[NAN, NAN]] * 3])
+    with pytest.raises(ism.InputError, match=r"code 9\.0, in row 'e'.*missing="):
+        ism.from_codes(codes, brackets)
+    with pytest.raises(ism.InputError, match="for code 1: its lower end"):
+        ism.from_codes([1], {1: (5, 2)})
+
+
+def test_rounded():
+    close(
+        ends(ism.from_rounded([0, 5, 10, None], limits=(0, 10))),
+        [[0, 0.5], [4.5, 5.5], [9.5, 10], [NAN, NAN]],
+    )
+    close(ends(ism.from_rounded(np.float32([0.3]), 0.1)), [[0.25, 0.35]], 1e-6)
+    with pytest.raises(ism.InputError, match="outside the scale, 0 to 10, in row 1"):
+        ism.from_rounded([3, 99], limits=(0, 10))
+    with pytest.raises(ism.InputError, match="not a multiple of step=1 in row 0"):
+        ism.from_rounded([2.5])
+
+
+def test_centre_and_radius():
+    found = ism.from_center(pd.Series([1, NAN, 5], [7, 8, 9]), [0.5, 1, 0])
+    close(ends(found).loc[[7, 8, 9]], [[0.5, 1.5], [NAN, NAN], [5, 5]])
+    with pytest.raises(ism.InputError, match="negative in row 1"):
+        ism.from_center([1, 2], [1, -1])
+
+
+def test_bins_keep_their_edges():
+    close(
+        ends(ism.from_bins([0.12346, 1, NAN], [0, 0.123456, 1])), [[0.123456, 1]] * 2 + [[NAN, NAN]]
+    )
+    with pytest.raises(ism.InputError, match="outside the edges"):
+        ism.from_bins([2], [0, 1])
+
+
+def test_aggregate():
+    records = pd.DataFrame({"id": [*"bbbaa"], "t": [1, 2, 5, 7, NAN], "note": [*"vwxyz"]})
+    for data in (records, pl.from_pandas(records)):
+        ranges = ism.aggregate(data, "id")
+        assert (list(ranges), list(ranges.index)) == (["t"], ["a", "b"])
+        close(ends(ranges.t), [[7, 7], [1, 5]])
+    close(ends(ism.aggregate(records, ["id"], "t", (0.25, 0.75)).t), [[7, 7], [1.5, 3.5]])
+    with pytest.raises(ism.InputError, match="'id' is missing in row 0"):
+        ism.aggregate(records.assign(id=[None, *"bbaa"]), "id")
+
+
+def test_the_bundled_data():
+    red, white = ism.datasets.load_wine(), ism.datasets.load_wine("white")
+    assert (red.shape, white.shape) == ((1599, 14), (4898, 14))
+    assert {"fixed_acidity", "ph"} < set(red)
+    close(white[["ql", "qh"]].T, [white.quality - 0.5, white.quality + 0.5])
+    assert ism.datasets.load_blood_pressure().iloc[0].tolist() == [63, 102, 118, 173, 58, 90]
+    assert ism.datasets.load_seattle_weather().date.diff().max() == pd.Timedelta(days=1)
+    brackets = ism.datasets.load_income().groupby("income")[["income_lo", "income_hi"]].first()
+    expected = [[0, 3000], [14_000, 15_000], [22_000, 25_000], [75_000, 90_000], [105_000, INF]]
+    close(brackets.loc[[1, 10, 14, 22, 24]], expected)

@@ -1,0 +1,87 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+import intervalstats as ism
+import intervalstats.formula.api as ismf
+from intervalstats.report.canvas import overlaps
+from tests.support import BP_FORMULA, close
+
+
+def drawn(ax):
+    ax.figure.canvas.draw()
+    return ax
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_overlaps_by_hand():
+    pieces = overlaps(np.array([0, 0, 1]), (np.array([0, 1, 5]), np.array([2, 3, 6])), np.ones(3))
+    close(np.transpose(pieces), [[0, 0, 1, 1], [0, 1, 2, 2], [0, 2, 3, 1], [1, 5, 6, 1]])
+
+
+@pytest.mark.parametrize("name", ["svr", "intreg", "bounds", "lir", "ls", "lasso", "cm", "minmax"])
+@pytest.mark.parametrize("terms", ["x", "mid([a, b])", "C(z > 2)"])
+def test_every_plot_takes_and_returns_axes(data, name, terms):
+    fit = getattr(ismf, name)(f"[lo, hi] ~ {terms}", data).fit()
+    for plot in (fit.plot, fit.plot_effect, fit.plot_residuals):
+        ax = plt.subplots()[1]
+        assert plot(ax=ax) is ax
+        assert ax.has_data()
+
+
+def test_the_effect_holds_the_others_typical(family, data):
+    data.loc[100, "g"] = "v"
+    fit = family("[lo, hi] ~ g + z + x + I(x**2)", data)
+    x, y = fit.plot_effect("x").lines[0].get_data()
+    close(y, pd.DataFrame(fit.predict({"x": x, "g": "v", "z": np.sort(data.z)[29]})).iloc[:, 0])
+    assert [tick.get_text() for tick in fit.plot().get_xticklabels()] == ["u", "v", "w"]
+    with pytest.raises(ism.InputError, match="must name a predictor"):
+        fit.plot(x="lo")
+
+
+def test_bands_follow_the_bootstrap(family, data):
+    fit = family("[lo, hi] ~ x", data)
+    assert "95% confidence band" not in legend(fit.plot())
+    assert "95% confidence band" in legend(drawn(fit.bootstrap(20).plot()))
+
+
+def test_names_are_not_mathematics(data):
+    name = r"_$\frac$"
+    data = data.assign(**{name: data.x, "g": data.g + r"$\frac$"})
+    fit = ismf.lasso(f"[`{name}` + lo, `{name}` + hi] ~ `{name}` + g", data, lam=0.1).fit()
+    assert drawn(fit.plot()).get_xlabel() == name
+    assert drawn(fit.plot(x="g")).get_xticklabels()[0].get_text() == r"u$\frac$"
+    assert name in legend(drawn(fit.plot_path()))
+
+
+def test_rectangles_paths_and_curves(bp):
+    fit = ismf.lasso(BP_FORMULA, bp).fit()
+    ax = drawn(fit.plot(x="[pulse_lo,pulse_hi]"))
+    assert [len(boxes.get_paths()) for boxes in ax.collections] == [59, 59]
+    for equation in ("mid", "spr"):
+        ax = drawn(fit.plot_cv(equation=equation))
+        assert legend(ax)[1:] == ["λ min", "λ 1se"]
+        assert ax.lines[1].get_xdata()[0] == fit.lam[equation]
+    assert "chosen t" in legend(drawn(ismf.lasso_ir(BP_FORMULA, bp, cv=3).fit().plot_cv()))
+    assert "chosen λ" in legend(drawn(ismf.svr("dbp_lo ~ sbp_lo", bp).fit().plot_cv()))
+
+
+def test_open_ends_and_unbounded_sets(data):
+    data.loc[data.z > 2.6, "hi"] = data.loc[data.z < 1.3, "b"] = np.inf
+    for beta in (0.8, 1e-4):
+        fit = ismf.lir("[lo, hi] ~ [a, b]", data, beta=beta).fit()
+        for ax in (fit.plot(), fit.plot_set(), fit.plot_effect()):
+            assert np.isfinite(drawn(ax).get_ylim()).all()
+            assert "undominated lines" in legend(ax)
+
+
+@pytest.mark.parametrize(("name", "terms"), [("intreg", "x"), ("ls", "[x, x + w]")])
+def test_many_rows_make_few_shapes(name, terms):
+    x, e, w = np.random.default_rng(0).random((3, 100_000))
+    fit = getattr(ismf, name)(f"[x + e, x + e + w] ~ {terms}", {"x": x, "e": e, "w": w}).fit()
+    for ax in (drawn(fit.plot()), drawn(fit.plot_residuals())):
+        assert sum(len(c.get_paths()) + len(c.get_offsets()) for c in ax.collections) < 100

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import intervalstats as ism
+import intervalstats.formula.api as ismf
+from intervalstats.sklearn import IntervalLasso, IntervalLinearRegression, IntervalSVR
+from tests.support import close
+
+
+def cannot_apply(estimator):
+    if not isinstance(estimator, IntervalLinearRegression):
+        return {}
+    return {
+        "check_sample_weight_equivalence_on_dense_data": "Its data have more columns than rows, "
+        "which least squares refuses rather than pick one of many solutions.",
+        "check_fit2d_1sample": "One row is refused, but the message says 'row', not 'sample'.",
+    }
+
+
+@parametrize_with_checks(
+    [IntervalSVR(lam=1e-3), IntervalLinearRegression(), IntervalLasso(lam=0.01)],
+    expected_failed_checks=cannot_apply,
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("form", ["array", "frame", "column", "vector"])
+def test_a_search_over_a_pipeline(data, form):
+    vector = ism.Intervals(data.lo, data.hi)
+    y = {
+        "array": vector.to_frame().to_numpy(),
+        "frame": vector.to_frame(),
+        "column": vector.to_pandas(),
+        "vector": vector,
+    }[form]
+    for estimator, shape in ((IntervalSVR(), (60,)), (IntervalLasso(), (60, 2))):
+        pipeline = make_pipeline(StandardScaler(), estimator)
+        option = f"{pipeline.steps[-1][0]}__lam"
+        search = GridSearchCV(pipeline, {option: [100, 0.01]}, cv=3, error_score="raise")
+        search.fit(data[["x", "a"]], y)
+        assert search.best_params_ == {option: 0.01}
+        assert search.best_score_ > 0.7
+        assert search.predict(data[["x", "a"]]).shape == shape
+
+
+def test_they_are_the_same_models(data):
+    y, expected = data[["lo", "hi"]], ismf.ls("[lo, hi] ~ [a, b] + x", data).fit()
+    with_column = data[["x"]].assign(t=ism.Intervals(data.a, data.b).to_pandas())
+    for x, intervals in (
+        (data[["a", "b", "x"]], [("a", "b")]),
+        (data[["a", "b", "x"]].to_numpy(), [(0, 1)]),
+        (with_column, None),
+    ):
+        estimator = IntervalLinearRegression(intervals=intervals).fit(x, y)
+        close(estimator.predict(x), expected.fittedvalues)
+        close(estimator.score(x, y), expected.rsquared)
+    y = y.assign(hi=y.hi.where(y.hi < 18, np.inf))
+    estimator = IntervalSVR("minimin").fit(data[["x"]], y)
+    close(estimator.results_.params, ism.SVR(y, data.x, "minimin").fit().params)
+    assert 0 < estimator.score(data[["x"]], y) < 1
