@@ -120,7 +120,9 @@ class _Compiler(ast.NodeTransformer):
         expression = self.expression
         expression.label = self._spell(tree)
         for node in ast.walk(tree):
-            if isinstance(node, ast.arg):
+            if isinstance(node, ast.Call | ast.Attribute | ast.Subscript | ast.MatMult):
+                expression.is_arithmetic = False
+            elif isinstance(node, ast.arg):
                 self.bound.add(node.arg)
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                 self.bound.add(node.id)

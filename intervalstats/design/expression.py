@@ -27,6 +27,8 @@ class Expression:
     label: str
     code: str = ""  # empty for a plain column
     is_pair: bool = False
+    #: Whether it is only operators on columns and constants, which cannot mix rows.
+    is_arithmetic: bool = True
     #: The columns read. A lag is a source too, computed on all rows by its own expression.
     sources: dict[str, "Expression | None"] = field(default_factory=dict)
     #: Sources whose absence makes the row missing.

@@ -46,7 +46,7 @@ class Factor:
             )
         first = not self.kind
         value = self._convert(self.expression.evaluate(sources, index), sources, index)
-        if first and self.expression.code and not self.is_response:
+        if first and not (self.expression.is_arithmetic or self.is_response):
             self.rowwise = self._is_rowwise(value, sources, index)
         return value
 

@@ -8,10 +8,11 @@ G may be singular. The problem must be scaled: G has a unit diagonal and A has u
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from intervalstats.arrays import Array
 from intervalstats.errors import ConvergenceError
+from intervalstats.solvers.least_squares import solve_factored
 
 _TINY = 1e-12
 
@@ -21,11 +22,21 @@ class _Face:
     """The factorisations for one set of free variables and binding rows."""
 
     free: Array
+    binding: list[int]
     rows: Array  # of A, on the free variables
     factor: Array
     flat: Array | None  # directions in which the quadratic part does not change
     through_rows: Array
     schur_inverse: Array
+
+
+def _cholesky(matrix: Array) -> Array | None:
+    """The upper factor, or None if the matrix is too near to singular."""
+    try:
+        factor = np.linalg.cholesky(matrix).T
+    except np.linalg.LinAlgError:
+        return None
+    return factor if factor.diagonal().min(initial=1) >= 1e-5 else None
 
 
 class ActiveSet:
@@ -38,6 +49,7 @@ class ActiveSet:
         self.x, self.sign = x.copy(), np.sign(x)
         self.binding: list[int] = []
         self._face: _Face | None = None
+        self._last: _Face | None = None
         self._met_flat = False
 
     def solve(self, penalty: Array) -> tuple[Array, Array]:
@@ -57,22 +69,53 @@ class ActiveSet:
         )
 
     def _factorise(self) -> _Face:
-        free = self.sign.nonzero()[0]
-        hessian = self.gram.take(free, axis=0).take(free, axis=1)
+        free, factor, flat = self.sign.nonzero()[0], None, None
+        if (
+            self._last is not None
+            and self._last.flat is None
+            and self._last.binding == self.binding
+        ):
+            free, factor = self._extend(self._last, free)
         rows = self.a[self.binding][:, free]
-        if self.binding:  # changes nothing along the face, and makes it definite across
-            hessian += rows.T @ rows
-        factor, failed = lapack.dpotrf(hessian.T, clean=False)
-        flat = None
-        if failed or factor.diagonal().min(initial=1) < 1e-5:
-            values, vectors = np.linalg.eigh(hessian)
-            flat, self._met_flat = vectors[:, values < 1e-13 * len(free)], True
-            factor = lapack.dpotrf(hessian + flat @ flat.T, clean=False)[0]
-        through_rows = schur_inverse = np.zeros((0, 0))
+        if factor is None:
+            # Adding A'A changes nothing along the face, and makes the matrix definite across it.
+            hessian = self.gram.take(free, axis=0).take(free, axis=1) + rows.T @ rows
+            if (factor := _cholesky(hessian)) is None:
+                values, vectors = np.linalg.eigh(hessian)
+                flat, self._met_flat = vectors[:, values < 1e-13 * len(free)], True
+                factor = np.linalg.cholesky(hessian + flat @ flat.T).T
+        through_rows: Array = np.zeros((0, 0))
+        schur_inverse = through_rows
         if self.binding:
-            through_rows = lapack.dpotrs(factor, rows.T)[0]
+            through_rows = np.transpose([solve_factored(factor, row) for row in rows])
             schur_inverse = np.linalg.inv(rows @ through_rows)
-        return _Face(free, rows, factor, flat, through_rows, schur_inverse)
+        self._last = _Face(
+            free, list(self.binding), rows, factor, flat, through_rows, schur_inverse
+        )
+        return self._last
+
+    def _extend(self, last: _Face, free: Array) -> tuple[Array, Array | None]:
+        """The last factor, cut before the first variable that left and bordered with the rest.
+
+        Along a path variables mostly enter, and those that leave are recent, so little is redone.
+        """
+        gone = (self.sign[last.free] == 0).nonzero()[0]
+        kept = last.free[: gone[0]] if len(gone) else last.free
+        is_new = self.sign != 0
+        is_new[kept] = False
+        new, k = is_new.nonzero()[0], len(kept)
+        if not k or len(new) > 20:
+            return free, None
+        order, rows = np.concatenate([kept, new]), self.a[self.binding]
+        border = (self.gram[new] + rows[:, new].T @ rows)[:, order]
+        factor = np.zeros((len(order),) * 2, order="F")
+        factor[:k, :k] = old = np.asfortranarray(last.factor[:k, :k])
+        for j, column in enumerate(border):
+            factor[:k, k + j] = blas.dtrsv(old, column[:k], trans=1)
+        if (corner := _cholesky(border[:, k:] - factor[:k, k:].T @ factor[:k, k:])) is None:
+            return free, None
+        factor[k:, k:] = corner
+        return order, factor
 
     def _direction(self, penalty: Array) -> tuple[Array, Array, float]:
         """The way to the minimum on this face, its multipliers, and how far along it lies."""
@@ -84,7 +127,7 @@ class ActiveSet:
         if face.flat is not None and np.linalg.norm(slide := downhill @ face.flat) > 1e-11:
             direction[face.free] = face.flat @ slide / np.linalg.norm(slide)
             return direction, multipliers, np.inf
-        step = blas.dtrsv(face.factor, blas.dtrsv(face.factor, downhill, trans=1))
+        step = solve_factored(face.factor, downhill)
         for _ in range(2 if self.binding else 0):  # the second pass removes rounding error
             correction = face.schur_inverse @ (face.rows @ step)
             step -= face.through_rows @ correction

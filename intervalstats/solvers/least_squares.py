@@ -3,11 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import blas
 
 from intervalstats.arrays import Array, blocks, is_constant, mean
 
 #: A column is collinear when the others explain all but this share of its length, as in R's lm.
 TOLERANCE = 1e-7
+
+
+def solve_factored(upper: Array, right: Array) -> Array:
+    """Solve U'U x = right. These BLAS calls start no threads to compete with NumPy's."""
+    substitute = blas.get_blas_funcs("trsv", (upper,))
+    return substitute(upper, substitute(upper, right, trans=1))
 
 
 def _triangle(matrix: Array) -> Array:

@@ -16,7 +16,7 @@ from intervalstats.solvers.active_set import ActiveSet
 from intervalstats.solvers.osqp_backend import refinements
 
 KKT_TOLERANCE = 1e-8
-_BATCH = 10  # penalties whose answers are checked against all rows in one product
+_BATCH = 20  # penalties whose answers are checked against all rows in one product
 
 
 @dataclass(frozen=True)
@@ -127,9 +127,9 @@ def _violations(program: Program, coef: Array, working: Array) -> tuple[int, Arr
     if program.rows is None or program.limits is None:
         return len(coef), working[:0]
     excess = coef @ program.rows.T
-    allowed = 1e-12 * (np.abs(excess).max(initial=0) + program.size)
     excess -= program.limits
     excess[:, working] = 0  # those are held by the check of optimality
+    allowed = 1e-11 * program.size
     failing = np.flatnonzero(excess.max(axis=1) > allowed)
     if not len(failing):
         return len(coef), working[:0]

@@ -13,12 +13,15 @@ import numpy as np
 from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design import from_arrays
+from intervalstats.design.effects import vary
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.rows import MissingRule
 from intervalstats.design.sample import Sample, build_design
 from intervalstats.design.specification import NewRows
 from intervalstats.errors import InputError
 from intervalstats.models.base.estimate import Estimate
+from intervalstats.report import canvas
+from intervalstats.report.canvas import Axes
 from intervalstats.resampling.folds import Fold, Splitting
 from intervalstats.resampling.parallel import check_jobs
 from intervalstats.wording import listing, near_match, quote, rows
@@ -146,6 +149,17 @@ class Model:
     def fit(self) -> Any:
         """Estimate the model, and return its results."""
         raise NotImplementedError
+
+    def plot(self, ax: Axes | None = None, x: str | None = None) -> Axes:
+        """The data alone against the predictor ``x``, darker where more intervals overlap."""
+        effect, ax, y = (
+            vary(self.design, x),
+            canvas.axes(ax),
+            (self.sample.lower, self.sample.upper),
+        )
+        canvas.shade(ax, effect.observed, y, self.sample.weights, canvas.limits(*y))
+        canvas.label(ax, effect.label, self.endog_names, levels=effect.levels)
+        return ax
 
     def __repr__(self) -> str:
         return f"<{self.name} model of {self.formula}; call .fit() for its results>"

@@ -67,12 +67,12 @@ def choose(kernel: Kernel, x: Array, rows: Rows, rank: int | None, features_only
             raise by_osqp.too_large()
         return _from_factor(kernel, x, factor)
 
-    most = min(n // 4 + 40, MAX_RANK)
-    if n > 2 * _PROBE:  # learn the rank from a few rows, so that a refusal comes at once
+    most = min(n // 6 + 60, MAX_RANK)
+    if n > 3 * _PROBE:  # learn the rank from a few rows, so that a refusal comes at once
         probe = pivoted_cholesky(kernel, x[:: n // _PROBE], MAX_RANK, give_up=True)
         most = min(2 * len(probe.pivots) + 40, 2 * MAX_RANK) if probe.complete else 0
         memory.require(n * most, f"{problem}, of rank about {len(probe.pivots):,},", _WAY_ON)
-    if most and (factor := pivoted_cholesky(kernel, x, most, give_up=n <= 2 * _PROBE)).complete:
+    if most and (factor := pivoted_cholesky(kernel, x, most, give_up=n <= 3 * _PROBE)).complete:
         return _from_factor(kernel, x, factor)
     memory.require(3 * n * n, f"{problem} has high rank, and its exact solution", _WAY_ON)
     return _from_gram(kernel, x, rows)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from intervalstats.arrays import EPS, Array, blocks
+from intervalstats.solvers.least_squares import solve_factored
 
 
 def cross_product(features: Array, weights: Array) -> Array:
@@ -28,7 +29,7 @@ def solve_features(matrix: Array, right: Array) -> Array:
     while len(right) and jitter < 1:
         try:
             factor = np.linalg.cholesky(matrix + np.diag(jitter * np.diag(matrix)))
-            return _substitute(factor.T, right)
+            return solve_factored(factor.T, right)
         except np.linalg.LinAlgError:  # a slightly damped Newton step still descends
             jitter = max(100 * jitter, EPS * len(right))
     return np.zeros_like(right)
@@ -36,26 +37,25 @@ def solve_features(matrix: Array, right: Array) -> Array:
 
 def solve_gram(gram: Array, rows: Array, ridge: Array, right: Array) -> Array:
     """Solve (K[rows, rows] + diag(ridge)) x = right."""
+    # While the ridge is large, single precision gives a Newton step as good, in half the time.
+    rough = len(rows) > 500 and ridge.min() > 1e-7 * np.diag(gram)[rows].sum()
     jitter = 0.0
     while len(right) and jitter < 1:
-        system = principal(gram, rows)
+        system = principal(gram, rows, np.float32 if rough else np.float64)
         system.flat[:: len(rows) + 1] += ridge + jitter * np.diag(system)
-        factor, failed = lapack.dpotrf(system.T, clean=False, overwrite_a=True)
+        potrf = lapack.spotrf if rough else lapack.dpotrf
+        factor, failed = potrf(system.T, clean=False, overwrite_a=True)
         if not failed:
-            return _substitute(factor, right)
-        jitter = max(100 * jitter, EPS * len(right))
+            return solve_factored(factor, right)
+        jitter, rough = 0.0 if rough else max(100 * jitter, EPS * len(right)), False
     return np.zeros_like(right)
 
 
-def _substitute(upper: Array, right: Array) -> Array:
-    return blas.dtrsv(upper, blas.dtrsv(upper, right, trans=1))
-
-
-def principal(gram: Array, rows: Array) -> Array:
+def principal(gram: Array, rows: Array, dtype: type = np.float64) -> Array:
     """The lower triangle of K[rows, rows], for ascending rows. The rest is never read."""
-    part = np.zeros((len(rows), len(rows)))
+    part: Array = np.zeros((len(rows), len(rows)), dtype)
     flat = gram.ravel()
-    for block in blocks(len(rows), 1, cells=64):
+    for block in blocks(len(rows), 1, cells=32):
         part[block, : block.stop] = flat.take(rows[block, None] * len(gram) + rows[: block.stop])
     return part
 

@@ -31,9 +31,8 @@ def assess(
     space: Space, rows: Rows, lam: float, coef: Array, values: Array, pull: Array
 ) -> Iterate:
     """Measure a primal and a dual point against each other."""
-    risk, gap = rows.risk_and_gap(values, pull)
-    gap += space.mismatch(coef, rows.weights * pull, lam)
-    return Iterate(coef, values, pull, risk + lam * space.norm(coef, values), gap)
+    gap = rows.gap(values, pull) + space.mismatch(coef, rows.weights * pull, lam)
+    return Iterate(coef, values, pull, rows.risk(values) + lam * space.norm(coef, values), gap)
 
 
 def minimise(

@@ -72,8 +72,12 @@ class Rows:
         bent = np.minimum(distance, (self.cap - self.kink) / self.curvature)
         return bent * (self.kink + self.curvature / 2 * bent) + self.cap * (distance - bent)
 
-    def risk_and_gap(self, f: Array, pull: Array) -> tuple[float, float]:
-        """The risk above the floor, and the rows' share of the duality gap.
+    def risk(self, f: Array) -> float:
+        """The risk above the floor."""
+        return float(self.weights @ self.cost(np.abs(self.shortfall(f))))
+
+    def gap(self, f: Array, pull: Array) -> float:
+        """The rows' share of the duality gap.
 
         That share is the Fenchel–Young sum Σ w [ℓ(f) + ℓ*(−g) + g f], whose terms are each
         non-negative, and zero just when g is minus a slope of the loss at f.
@@ -83,7 +87,7 @@ class Rows:
         gap = cost + pull * (f - edge)
         if self.curvature:
             gap += np.maximum(np.abs(pull) - self.kink, 0) ** 2 / (2 * self.curvature)
-        return float(self.weights @ cost), max(float(self.weights @ gap), 0.0)
+        return max(float(self.weights @ gap), 0.0)
 
     def smooth_pull(self, z: Array, tau: float) -> Array:
         """The pull of the loss with its kinks rounded to a curvature of 1/tau, the larger one."""
@@ -101,9 +105,9 @@ class Rows:
     def smooth_curvature(self, pull: Array, tau: float) -> Array:
         """The weighted second derivative of the rounded loss, which its pull determines."""
         size = np.abs(pull)
-        bend = np.where(size < self.kink, 1 / tau, self.curvature)
-        bend[(size >= self.cap) | ((size == 0) & (self.left < self.right))] = 0
-        return bend * self.weights
+        curved = (size < self.cap) & ((size > 0) | (self.left == self.right))
+        bend = np.where(size < self.kink, 1 / tau, self.curvature) if self.curvature else 1 / tau
+        return self.weights * bend * curved
 
     def linear_pull(self, f: Array, centre: Array, curvature: Array, tau: float) -> Array:
         """The rounded pull at f, if every row stayed on the piece that ``centre`` is on."""
@@ -138,7 +142,7 @@ class Rows:
 
     def differ_in_piece(self, pull: Array, other: Array) -> Array:
         """The rows whose two exact pulls come from different pieces of the loss."""
-        differ = np.sign(pull) != np.sign(other)
+        differ = ((pull > 0) != (other > 0)) | ((pull < 0) != (other < 0))
         if self.curvature and self.cap < np.inf:
             differ |= self.is_quadratic(pull) != self.is_quadratic(other)
         return differ

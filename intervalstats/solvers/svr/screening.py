@@ -2,8 +2,8 @@
 
 Given a rough f, most rows are far from any kink of their loss and will stay on the same piece.
 They are set aside, the small problem is solved, and the guess is checked on all rows (Portnoy and
-Koenker's device for quantile regression). The start is a subsample's solution, the last λ's, or a
-few rounds on all rows. The constants here affect the speed, never the answer.
+Koenker's device for quantile regression). The start is a subsample's solution, the last λ's, or one
+round on all rows. The constants here affect the speed, never the answer.
 """
 
 from dataclasses import replace
@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from intervalstats.arrays import Array
-from intervalstats.solvers.svr.newton import Iterate, assess, minimise
+from intervalstats.solvers.svr.newton import Iterate, minimise
 from intervalstats.solvers.svr.rows import Rows
 from intervalstats.solvers.svr.spaces import FeatureSpace, GramSpace, Space
 
@@ -44,21 +44,23 @@ class Descent:
             share = 0.03 if self.last else 0.4 if isinstance(space, GramSpace) else 2.0
             tau = share * (rows.natural_tau(start.values) or rows.natural_tau(zero) or 1.0)
             if isinstance(space, GramSpace) and space.size > 2000 and not rows.curvature:
-                start, tau = self._from_first_rounds(lam, start, tau, tolerance)
+                start, tau = self._from_first_round(lam, start, tau, tolerance)
         if start.gap == np.inf or start.gap > tolerance * start.excess:
             start = minimise(space, rows, lam, start, tau, tolerance)
         self.last = start
         return start
 
-    def _from_first_rounds(
+    def _from_first_round(
         self, lam: float, start: Iterate, tau: float, tolerance: float
     ) -> tuple[Iterate, float]:
         rows = self.rows
-        start = minimise(self.space, rows, lam, start, tau, tolerance, rounds=1 if self.last else 2)
-        rounded = np.count_nonzero(rows.smooth_curvature(start.pull, start.tau)) / len(rows)
-        in_doubt = _nearest(rows.margin(start.values), 1.4 * rounded + 0.02)
+        start = minimise(self.space, rows, lam, start, tau, tolerance, rounds=1)
+        if start.gap <= tolerance * start.excess:
+            return start, tau
+        rounded = np.mean((start.pull != 0) & (np.abs(start.pull) < rows.kink))
+        in_doubt = _nearest(rows.margin(start.values), 1.3 * rounded + 0.02)
         # Misjudged rows are cheap to take in while tau is large, so check early too.
-        return self._screen(lam, start, in_doubt, start.tau, [3e-2, tolerance]), start.tau
+        return self._screen(lam, start, in_doubt, start.tau, [0.3, 0.01, tolerance]), start.tau
 
     def _from_subsample(
         self, subsample: "Descent", lam: float, tolerance: float
@@ -78,7 +80,10 @@ class Descent:
             start = Iterate(rough.coef, space.values(rough.coef), np.zeros(len(rows)), rough.excess)
         typical = few.weights @ np.abs(rough.pull)
         tau = float(band / typical / 4) if typical and band else 1.0
-        return self._screen(lam, start, rows.margin(start.values) <= band, tau, [tolerance]), tau
+        in_doubt = rows.margin(start.values) <= band
+        if in_doubt.mean() > 0.3:  # the subsample settles too little
+            return self._from_first_round(lam, start, tau, tolerance)
+        return self._screen(lam, start, in_doubt, tau, [tolerance]), tau
 
     def _screen(
         self, lam: float, start: Iterate, in_doubt: Array, tau: float, tolerances: list[float]
@@ -90,7 +95,7 @@ class Descent:
         space, rows = self.space, self.rows
         held = rows.pull(start.values)
         coef, pull, next_tau = start.coef, start.pull, tau
-        for attempt in range(8):
+        for attempt in range(10):
             near = np.flatnonzero(in_doubt)
             if not 0 < len(near) <= 0.7 * len(rows):
                 break
@@ -106,7 +111,11 @@ class Descent:
             exact[near], misjudged[near] = found.pull, False
             wrong, early = np.count_nonzero(misjudged), attempt < len(tolerances) - 1
             if not wrong and not early:
-                return assess(space, rows, lam, solution, values, exact)
+                # A row that was set aside has its exact pull, and so no share in the gap.
+                gap = rows.take(near).gap(values[near], found.pull)
+                gap += space.mismatch(solution, rows.weights * exact, lam)
+                excess = rows.risk(values) + lam * space.norm(solution, values)
+                return Iterate(solution, values, exact, excess, gap)
             share = len(near) / len(rows)
             if wrong < 0.1 * len(near):  # close: carry on from here
                 coef, pull = solution, np.where(misjudged, held, exact)
