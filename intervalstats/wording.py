@@ -12,7 +12,7 @@ def count(n: int, noun: str) -> str:
 
 def quote(value: Any) -> str:
     """A value as a user would type it, cut short when it is long."""
-    text = repr(str(value)) if isinstance(value, str) else str(value)
+    text = repr(str(value)) if isinstance(value, str) else str(value).removesuffix(" 00:00:00")
     return text if len(text) <= 70 else text[:60] + "…"
 
 

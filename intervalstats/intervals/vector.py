@@ -57,7 +57,7 @@ class Intervals:
         half = np.isnan(lower) != np.isnan(upper)
         if half.any():
             raise InputError(
-                f"One end is missing in {self._rows(half)}. "
+                f"One end is missing{self._where(half)}. "
                 "Write an open end as -inf or inf, and a missing interval as NaN at both ends."
             )
         columns.check_order(lower.ravel(), upper.ravel(), self._labels, "The interval")
@@ -68,7 +68,7 @@ class Intervals:
         centres, radii = cls(mid, mid), cls(spr, spr)
         if np.any(radii.lower < 0):
             raise InputError(
-                f"The radius is negative in {radii._rows(radii.lower < 0)}. "
+                f"The radius is negative{radii._where(radii.lower < 0)}. "
                 "A radius is half the width, so correct it to zero or more."
             )
         return centres + radii._like(-radii.upper, radii.upper)
@@ -145,7 +145,7 @@ class Intervals:
         wider = lower - upper > rounding
         if np.any(wider):
             raise InputError(
-                f"The Hukuhara difference does not exist in {a._rows(wider)}: the interval "
+                f"The Hukuhara difference does not exist{a._where(wider)}: the interval "
                 "subtracted is the wider one. The Minkowski difference, a - b, always exists."
             )
         return a._like(lower, np.maximum(lower, upper))
@@ -202,8 +202,9 @@ class Intervals:
     def _labels(self) -> pd.Index:
         return pd.RangeIndex(len(self)) if self.index is None else self.index
 
-    def _rows(self, mask: Any) -> str:
-        return rows(self._labels[np.ravel(mask)])
+    def _where(self, mask: Any) -> str:
+        """Where the mask holds, as a phrase: ``' in rows 3 and 8'``. One interval has no rows."""
+        return f" in {rows(self._labels[np.ravel(mask)])}" if np.ndim(self.lower) else ""
 
     def _like(self, lower: Any, upper: Any, other: Any = None) -> "Intervals":
         """New intervals on this index, or failing that on ``other``'s."""
@@ -229,7 +230,7 @@ class Intervals:
         open_ = np.isinf(a.spr) | np.isinf(b.spr)
         if np.any(open_):
             raise InputError(
-                f"{what} is not defined for the open ends in {a._rows(open_)}. "
+                f"{what} is not defined for the open ends{a._where(open_)}. "
                 "Replace them by finite limits."
             )
         return a, b
@@ -239,8 +240,8 @@ class Intervals:
             raise InputError(f"{what} needs {least} or more intervals, and there are {len(self)}.")
         if np.any(np.isnan(self.lower)):
             raise InputError(
-                f"{what} is not defined for the missing intervals in "
-                f"{self._rows(np.isnan(self.lower))}. Leave them out: a[~np.isnan(a.lower)]."
+                f"{what} is not defined for the missing intervals"
+                f"{self._where(np.isnan(self.lower))}. Leave them out: a[~np.isnan(a.lower)]."
             )
 
 

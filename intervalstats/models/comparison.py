@@ -49,7 +49,7 @@ def compare(
     results: Mapping[Any, Results[Any, Any]],
     statistics: list[str] | None = None,
     std_err: bool = True,
-    digits: int = 4,
+    digits: int | None = None,
 ) -> Comparison:
     """Fitted models side by side, aligned by equation and term.
 
@@ -62,8 +62,8 @@ def compare(
         measures of fit.
     std_err : bool
         Whether standard errors, where there are any, stand below the estimates.
-    digits : int
-        Decimal places.
+    digits : int, optional
+        Decimal places. By default up to four, and fewer if all the coefficients are large.
 
     Examples
     --------
@@ -73,7 +73,8 @@ def compare(
     >>> ism.compare(fits).tidy().query("term == 'alcohol'")["estimate"].round(2).tolist()
     [0.42, 0.36]
     """
-    fits, digits = _named(results, "results"), checks.whole("digits", digits, 1)
+    fits = _named(results, "results")
+    digits = None if digits is None else checks.whole("digits", digits, 0)
     for name, fit in fits.items():
         if not isinstance(fit, Results):
             raise InputError(f"{quote(name)} is a {type(fit).__name__}, not results. Call .fit().")
@@ -96,11 +97,11 @@ def compare(
     known = list(dict.fromkeys(label for own in facts for label in own))
     notes = ["Standard errors are in parentheses."] * errors_shown
     notes += [f"{MARK} marks a coefficient at its constraint."] * marked
-    title, responses = "Model Comparison", {own["Dep. variable"] for own in facts}
+    responses = {own["Dep. variable"] for own in facts}
+    one_response = len(responses) == 1
+    title = f"Models of {responses.pop()}" if one_response else "Model Comparison"
     if statistics is None:
-        statistics = [label for label in _USUAL if label in known]
-        if len(responses) == 1:
-            title, statistics = f"Models of {responses.pop()}", statistics[1:]
+        statistics = [label for label in _USUAL[one_response:] if label in known]
     for label in statistics:
         if label not in known:
             raise InputError(
@@ -114,7 +115,7 @@ def compare(
     tidy = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=["model"])
     first = [name for name in ("model", "equation", "term") if name in tidy]
     tidy = tidy[first + [name for name in tidy if name not in first]]
-    return Comparison(title, [Table(["", *fits], rows)], notes, digits=digits, _tidy=tidy)
+    return Comparison(title, [Table(["", *fits], rows, digits)], notes, _tidy=tidy)
 
 
 def cross_validate(

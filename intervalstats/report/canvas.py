@@ -45,11 +45,13 @@ def legend(ax: Axes) -> None:
 
 
 def limits(*values: Array) -> tuple[float, float]:
-    """A range that shows every finite value. Open ends run to its edges."""
-    finite = np.concatenate([np.ravel(each)[np.isfinite(np.ravel(each))] for each in values])
+    """A range that shows every finite value, with room for open ends to run to its edges."""
+    flat = np.concatenate([np.ravel(each) for each in values])
+    finite = flat[np.isfinite(flat)]
     low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 1.0)
-    margin = 0.06 * ((high - low) or abs(high) or 1.0)
-    return float(low - margin), float(high + margin)
+    size = (high - low) or abs(high) or 1.0
+    below, above = (size * (0.2 if end in flat else 0.06) for end in (-np.inf, np.inf))
+    return float(low - below), float(high + above)
 
 
 def _greys(most: float) -> dict[str, Any]:
@@ -96,6 +98,7 @@ def shade(ax: Axes, x: Ends, y: Ends, weights: Array, span: tuple[float, float])
             lines.set_array(depth)
             lines.set_capstyle("butt")
             ax.add_collection(lines)
+            ax.scatter(at, (low + high) / 2, s=0)  # a legend avoids points, but not these lines
         if point.any():
             ax.scatter(left[point], bottom[point], s=9, color=DATA, alpha=0.5, linewidths=0)
     ax.set(xlim=x_span, ylim=span)
@@ -106,17 +109,16 @@ def rectangles(ax: Axes, x: Ends, y: Ends, color: str, name: str | None = None) 
     from matplotlib.colors import to_rgba
 
     corners = np.stack([[x[0], y[0]], [x[1], y[0]], [x[1], y[1]], [x[0], y[1]]]).transpose(2, 0, 1)
-    fill = min(0.15, 1.5 / len(corners))
-    edge = to_rgba(color, float(np.clip(6 / np.sqrt(len(corners)), 0.2, 0.8)))
+    # Fade the outlines as more of them lie on top of each other.
+    layers = (x[1] - x[0]) @ (y[1] - y[0]) / (np.ptp(x) * np.ptp(y) or 1)
+    edge = to_rgba(color, max(0.8 / np.sqrt(1 + layers + len(corners) / 200), 0.12))
+    fill = to_rgba(color, 0 if name else min(0.15, 1.5 / len(corners)))
     ax.add_collection(
-        PolyCollection(
-            list(corners),
-            facecolors=[to_rgba(color, fill)],
-            edgecolors=[edge],
-            linewidths=0.8,
-            label=name,
-        )
+        PolyCollection(list(corners), facecolors=[fill], edgecolors=[edge], linewidths=0.7)
     )
+    if name:  # overlapping outlines are hard to tell apart, and their centres are not
+        centres = corners.mean(axis=1).T
+        ax.plot(*centres, "s", color=color, markersize=3.5, label=name, zorder=3)
 
 
 def _image(
@@ -128,9 +130,8 @@ def _image(
     span: tuple[float, float],
 ) -> None:
     def cell(values: Array, within: tuple[float, float], cells: int) -> Array:
-        return np.minimum((values - within[0]) / (within[1] - within[0]) * cells, cells - 1).astype(
-            int
-        )
+        share = (values - within[0]) / (within[1] - within[0])
+        return np.minimum(share * cells, cells - 1).astype(int)
 
     left, right = (cell(end, x_span, _CELLS[0]) for end in x)
     bottom, top = (cell(end, span, _CELLS[1]) for end in y)

@@ -8,17 +8,20 @@ import html
 import math
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 
 @dataclass(frozen=True)
 class Numbers:
-    """Numbers in a template such as ``"({})"`` or ``"[{}, {}]"``, in an optional fixed format."""
+    """Numbers in a template such as ``"({})"`` or ``"[{}, {}]"``.
+
+    ``format`` is a format specification, a number of decimals, or None to leave it to the table.
+    """
 
     template: str
     values: tuple[float, ...]
-    format: str = ""
+    format: str | int | None = None
 
 
 class Implied(str):
@@ -28,53 +31,73 @@ class Implied(str):
 Cell = str | int | float | Numbers
 
 
-def general(value: float, format: str = ".4g") -> Numbers:
+def figure(value: float, format: str | int | None = None) -> Numbers:
     return Numbers("{}", (value,), format)
 
 
-def number(value: float, digits: int = 4) -> str:
-    """``digits`` decimals, but fewer for large numbers, and an exponent for extreme ones."""
+def aligned(rows: list[list[Cell]], decimals: int | None) -> list[list[Cell]]:
+    """The rows with one number of decimals for all the figures that leave it to the table.
+
+    By default that is as many, up to four, as give each of them four significant digits.
+    """
+    if decimals is not None:
+        rows = [[figure(c) if isinstance(c, float) else c for c in row] for row in rows]
+    free = [c for row in rows for c in row if isinstance(c, Numbers) and c.format is None]
+    if decimals is None:
+        sizes = [abs(value) for cell in free for value in cell.values if 0 < abs(value) < 1000]
+        decimals = min(3 - math.floor(math.log10(min(sizes))), 4) if sizes else 0
+    return [
+        [
+            replace(c, format=decimals) if isinstance(c, Numbers) and c.format is None else c
+            for c in row
+        ]
+        for row in rows
+    ]
+
+
+def number(value: float, format: str | int | None = None) -> str:
+    """By default four decimals, or one from 1,000 up. Extreme sizes get an exponent."""
+    if isinstance(format, str):
+        return f"{value:{format}}"
     if isinstance(value, Integral):
         return f"{value:,}"
     if math.isnan(value):
         return ""
     size = abs(value)
+    decimals = (4 if size < 1000 else 1) if format is None else format
     if size == 0:
         return "0"
-    if size < 10.0 ** (1 - digits) or size >= 1e9:
-        return f"{value:.{max(digits - 1, 1)}e}"
-    return f"{value:.{digits if size < 1000 else max(digits - 3, 0)}f}"
+    if size < 10.0**-decimals * (10 if decimals > 3 else 0.5) or size >= 1e9:
+        return f"{value:.{max(decimals - 1, 2)}e}"
+    return f"{value:.{decimals}f}"
 
 
-def _figures(cell: int | float | Numbers, digits: int) -> tuple[str, list[str]]:
+def _figures(cell: int | float | Numbers) -> tuple[str, list[str]]:
     if not isinstance(cell, Numbers):
-        return "{}", [number(cell, digits)]
+        return "{}", [number(cell)]
     if all(map(math.isnan, cell.values)):
         return "", []
-    return cell.template, [
-        format(value, cell.format) if cell.format else number(value, digits)
-        for value in cell.values
-    ]
+    return cell.template, [number(value, cell.format) for value in cell.values]
 
 
-def as_text(cell: Cell, digits: int) -> str:
+def as_text(cell: Cell) -> str:
     if isinstance(cell, str):
         return "" if isinstance(cell, Implied) else re.sub(r"[\x00-\x1f\x7f]", " ", cell)
-    template, figures = _figures(cell, digits)
+    template, figures = _figures(cell)
     return template.format(*figures)
 
 
-def as_html(cell: Cell, digits: int) -> str:
+def as_html(cell: Cell) -> str:
     # Notebooks would typeset whatever stands between two dollar signs in one text node.
-    return html.escape(as_text(cell, digits)).replace("$", "<span>$</span>")
+    return html.escape(as_text(cell)).replace("$", "<span>$</span>")
 
 
-def as_csv(cell: Cell, digits: int) -> str:
+def as_csv(cell: Cell) -> str:
     """Numbers in full. Text that a spreadsheet would run as a formula gets an apostrophe."""
     if isinstance(cell, str):
         return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
     if isinstance(cell, Numbers):
-        parts = [as_csv(value, digits) for value in cell.values]
+        parts = [as_csv(value) for value in cell.values]
         return parts[0] if len(parts) == 1 else cell.template.format(*parts)
     return (
         str(cell) if isinstance(cell, Integral) else "" if math.isnan(cell) else repr(float(cell))
@@ -108,17 +131,17 @@ def _latex_character(char: str) -> str:
     return _LATEX.get(char, char)
 
 
-def as_latex(cell: Cell, digits: int) -> str:
+def as_latex(cell: Cell) -> str:
     if isinstance(cell, str):
-        return "".join(map(_latex_character, as_text(cell, digits)))
-    template, figures = _figures(cell, digits)
+        return "".join(map(_latex_character, as_text(cell)))
+    template, figures = _figures(cell)
     typeset = [
         re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", figure)
         .replace(",", "{,}")
         .replace("inf", r"\infty")
         for figure in figures
     ]
-    pieces = [as_latex(piece, digits) for piece in template.split("{}")]
+    pieces = [as_latex(piece) for piece in template.split("{}")]
     return pieces[0] + "".join(
         (f"${figure}$" if figure else "") + piece
         for figure, piece in zip(typeset, pieces[1:], strict=True)

@@ -113,8 +113,7 @@ def path(ax: Axes, grid: Array, coef: Array, names: Sequence[str], marks: dict[s
 
 def _mark(ax: Axes, marks: dict[str, float]) -> list[Axes]:
     ax.set_xscale("log")
-    styles = zip(marks.items(), ("--", ":", "-."), (FIT, SECOND, DATA), strict=False)
     return [
-        ax.axvline(at or np.nan, color=color, linestyle=dashes, label=name)
-        for (name, at), dashes, color in styles
+        ax.axvline(at or np.nan, color=DATA, linewidth=1.2, linestyle=dashes, label=name)
+        for (name, at), dashes in zip(marks.items(), ("--", ":"), strict=False)
     ]

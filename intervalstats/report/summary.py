@@ -3,7 +3,7 @@
 import csv
 import io
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from itertools import zip_longest
 from typing import Any
 
@@ -18,12 +18,16 @@ _TABLE = "width:100%;border-collapse:collapse;table-layout:auto;border-bottom:2p
 _RULE = "border-top:1px solid #888"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
     """Rows whose first cell is a label. A row of one cell is a heading; of none, a rule."""
 
     header: list[str]
     rows: list[list[Cell]]
+    decimals: InitVar[int | None] = None
+
+    def __post_init__(self, decimals: int | None) -> None:
+        self.rows = cells.aligned(self.rows, decimals)
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +42,6 @@ class Summary:
     notes: list[str] = field(default_factory=list)
     #: Two columns of labelled values above the tables.
     facts: tuple[list[Fact], list[Fact]] = ([], [])
-    digits: int = 4
 
     def _fact_rows(self) -> list[list[Cell]]:
         blank: Fact = ("", "")
@@ -55,7 +58,7 @@ class Summary:
             for table in self.tables
         ]
         width = max([_WIDTH, *(len(self._lines(*block, 0)[0]) for block in blocks)])
-        lines = [cells.as_text(self.title, 0).center(width), "=" * width]
+        lines = [cells.as_text(self.title).center(width), "=" * width]
         for rows, aligns in blocks:
             laid = zip(rows, self._lines(rows, aligns, width), strict=True)
             body = [line if row else "-" * width for row, line in laid]
@@ -64,7 +67,7 @@ class Summary:
             lines += [*body, "=" * width]
         for note in self.notes:
             lines += textwrap.wrap(
-                cells.as_text(note, 0),
+                cells.as_text(note),
                 width,
                 initial_indent="* ",
                 subsequent_indent="  ",
@@ -76,7 +79,7 @@ class Summary:
         """The rows in aligned columns, spread out to ``width``."""
         from statsmodels.iolib.table import SimpleTable  # slow to import
 
-        text = [[cells.as_text(cell, self.digits) for cell in row] for row in rows]
+        text = [[cells.as_text(cell) for cell in row] for row in rows]
         text = [row + [""] * (len(aligns) - len(row)) for row in text]
         widths = [max(map(len, column)) for column in zip(*text, strict=True)]
         spare = max(width - sum(widths) - 2 * (len(widths) - 1), 0)
@@ -98,7 +101,7 @@ class Summary:
             written = (
                 f'<{tag} style="text-align:{"left" if align == "l" else "right"};'
                 f'padding:0.15em 0.6em;white-space:nowrap;{style}">'
-                f"{cells.as_html(cell, self.digits)}</{tag}>"
+                f"{cells.as_html(cell)}</{tag}>"
                 for cell, align in zip(row, aligns, strict=True)
             )
             return f"<tr>{''.join(written)}</tr>"
@@ -122,11 +125,11 @@ class Summary:
                 '<div class="intervalstats tex2jax_ignore mathjax_ignore" '
                 'style="width:fit-content;min-width:min(36em,100%);max-width:100%;overflow-x:auto">',
                 '<div style="text-align:center;font-weight:bold;border-bottom:2px solid #888">'
-                f"{cells.as_html(self.title, 0)}</div>",
+                f"{cells.as_html(self.title)}</div>",
                 *(f'<table style="{_TABLE}">\n' + "\n".join(rows) + "\n</table>" for rows in parts),
                 *(
                     '<p style="font-size:90%;margin:0.4em 0;width:0;min-width:100%">'
-                    f"{cells.as_html(note, 0)}</p>"
+                    f"{cells.as_html(note)}</p>"
                     for note in self.notes
                 ),
                 "</div>",
@@ -137,7 +140,7 @@ class Summary:
         r"""A LaTeX fragment as wide as the line. It needs ``\usepackage{booktabs}``."""
 
         def line(row: list[Cell]) -> str:
-            written = [cells.as_latex(cell, self.digits) for cell in row]
+            written = [cells.as_latex(cell) for cell in row]
             if len(row) == 1:
                 return rf"\textit{{{written[0]}}} \\"
             return " & ".join(written) + r" \\" if row else r"\midrule"
@@ -147,7 +150,7 @@ class Summary:
             blocks.append(("l" + "r" * (len(table.header) - 1), [[*table.header], [], *table.rows]))
         lines = [
             r"\begin{center}\small",
-            rf"\textbf{{{cells.as_latex(self.title, 0)}}}\par\smallskip",
+            rf"\textbf{{{cells.as_latex(self.title)}}}\par\smallskip",
         ]
         for k, (aligns, rows) in enumerate(blocks):
             lines += [
@@ -158,7 +161,7 @@ class Summary:
                 r"\end{tabular*}\par",
             ]
         if self.notes:
-            notes = "\\par\n".join(cells.as_latex(note, 0) for note in self.notes)
+            notes = "\\par\n".join(cells.as_latex(note) for note in self.notes)
             lines.append(rf"\smallskip\parbox{{\linewidth}}{{\footnotesize {notes}}}")
         return "\n".join([*lines, r"\end{center}"])
 
@@ -171,7 +174,7 @@ class Summary:
         writer = csv.writer(output, lineterminator="\n")
         for k, block in enumerate(filter(None, blocks)):
             writer.writerows([[]] * (k > 0))
-            writer.writerows([cells.as_csv(cell, self.digits) for cell in row] for row in block)
+            writer.writerows([cells.as_csv(cell) for cell in row] for row in block)
         return output.getvalue()
 
     def __repr__(self) -> str:

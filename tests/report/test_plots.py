@@ -33,6 +33,13 @@ def test_every_plot_takes_and_returns_axes(data, name, terms):
         assert ax.has_data()
 
 
+def test_a_model_draws_its_data_alone(wine):
+    ax = drawn(ismf.svr("[ql, qh] ~ alcohol", wine).plot())
+    depths = ax.collections[0].get_array()
+    assert depths.max() == wine.value_counts(["alcohol", "quality"]).max()
+    assert not ax.lines
+
+
 def test_the_effect_holds_the_others_typical(family, data):
     data.loc[100, "g"] = "v"
     fit = family("[lo, hi] ~ g + z + x + I(x**2)", data)

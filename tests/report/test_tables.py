@@ -65,6 +65,16 @@ def test_no_number_is_rounded_to_nothing(value, text):
     assert number(value) == text
 
 
+def test_a_table_has_one_number_of_decimals():
+    fit = ismf.intreg("[income_lo, income_hi] ~ educ", ism.datasets.load_income()).fit()
+    estimate, error = fit.params["educ"], fit.bse["educ"]
+    assert 100 < error < 1000 < estimate
+    assert line_of(fit.summary(), "educ").split()[1:3] == [f"{estimate:.1f}", f"{error:.1f}"]
+    table = ism.compare([fit], digits=0)
+    assert line_of(table, "educ").split()[1] == f"{estimate:.0f}"
+    assert line_of(table, "Scale").split()[1] == f"{fit.scale:.0f}"
+
+
 def line_of(table, start):
     return next(line for line in str(table).splitlines() if line.startswith(start))
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from intervalstats.report.cells import Cell, Numbers, general
+from intervalstats.report.cells import Cell, Numbers, figure
 from intervalstats.report.summary import Table
 
 EQUATIONS = {"": "", "mid": "Mid", "spr": "Spread", "lower": "Lower end", "upper": "Upper end"}
@@ -34,7 +34,7 @@ def coefficient_tables(tidy: pd.DataFrame, alpha: float, statistic: str) -> list
         rows: list[list[Cell]] = [
             [
                 f"{row['term']} {MARK}" if row.get("at_constraint") else row["term"],
-                *(general(row[name], _FORMATS.get(name, "")) for name in shown),
+                *(figure(row[name], _FORMATS.get(name)) for name in shown),
             ]
             for row in block.to_dict("records")
         ]

@@ -14,7 +14,7 @@ from intervalstats.models.base import linear
 from intervalstats.models.base.estimate import Equation, Estimate, with_intercept
 from intervalstats.models.base.plotting import PlottedResults
 from intervalstats.models.points.family import PointModel
-from intervalstats.report.cells import Cell, Numbers
+from intervalstats.report.cells import Cell, Numbers, figure
 from intervalstats.report.summary import Fact, Table
 from intervalstats.solvers.duplicates import distinct_rows
 from intervalstats.solvers.least_squares import Reduced
@@ -178,18 +178,11 @@ class BoundsResults(PlottedResults["Bounds", Estimate]):
         columns = self._inference(alpha)
         limits = [columns[end][: len(self._names)] for end in ("conf_low", "conf_high")]
         values = np.column_stack([self.params, self._by_term(columns["std_err"]), *limits])
-        header = [
-            "",
-            "lower",
-            "upper",
-            "se(lower)",
-            "se(upper)",
-            f"{100 - 100 * alpha:g}% from",
-            "to",
+        limit_names = f"{100 - 100 * alpha:g}% from", "to"
+        rows: list[list[Cell]] = [
+            [name, *map(figure, row)] for name, row in zip(self._names, values, strict=True)
         ]
-        return [
-            Table(header, [[name, *row] for name, row in zip(self._names, values, strict=True)])
-        ]
+        return [Table(["", *ENDS, "se(lower)", "se(upper)", *limit_names], rows)]
 
     def _compared(self) -> dict[tuple[str, str], tuple[Cell, Cell]]:
         errors = self._by_term(self._inference(0.05)["std_err"]).to_numpy()

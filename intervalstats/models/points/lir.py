@@ -18,7 +18,7 @@ from intervalstats.models.base.plotting import PlottedResults
 from intervalstats.models.points.family import PointModel
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
-from intervalstats.report.cells import general
+from intervalstats.report.cells import figure
 from intervalstats.report.summary import Fact, Table
 from intervalstats.solvers import bands
 from intervalstats.wording import count, listing
@@ -155,7 +155,10 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
 
     def _description(self) -> list[Fact]:
         return [
-            *((name, general(getattr(self.model, name))) for name in ("p", "beta", "epsilon")),
+            *(
+                (name, figure(getattr(self.model, name), ".4g"))
+                for name in ("p", "beta", "epsilon")
+            ),
             ("k lower", self.k_lower),
             ("k upper", self.k_upper),
         ]
@@ -168,7 +171,8 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
         ]
 
     def _tables(self, tidy: pd.DataFrame, alpha: float) -> list[Table]:
-        rows = tidy[["term", "estimate", "lower", "upper"]].to_numpy().tolist()
+        values = tidy[["term", "estimate", "lower", "upper"]].to_numpy()
+        rows = [[term, *map(figure, row)] for term, *row in values]
         return [Table(["", "minimax line", "lower", "upper"], rows)]
 
     def _table_notes(self, tidy: pd.DataFrame) -> list[str]:

@@ -20,7 +20,7 @@ from intervalstats.models.base.model import Model
 from intervalstats.models.base.plotting import PlottedResults
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
-from intervalstats.report.cells import general
+from intervalstats.report.cells import figure
 from intervalstats.report.summary import Fact
 from intervalstats.wording import count, listing, rows
 
@@ -192,7 +192,7 @@ class RangeResults(PlottedResults[R, E]):
         return ax
 
     def _description(self) -> list[Fact]:
-        return [("Method", self.model.name), ("tau", general(self.model.tau))]
+        return [("Method", self.model.name), ("tau", figure(self.model.tau, ".4g"))]
 
     def _statistics(self) -> list[Fact]:
         return [

@@ -14,7 +14,7 @@ from intervalstats.errors import NoMaximumError
 from intervalstats.models.base.estimate import Estimate
 from intervalstats.models.base.plotting import PlottedResults
 from intervalstats.models.points.intreg import estimation
-from intervalstats.report.cells import general
+from intervalstats.report.cells import figure
 from intervalstats.report.summary import Fact
 from intervalstats.solvers.distributions import Law
 
@@ -171,14 +171,14 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
     def _statistics(self) -> list[Fact]:
         facts: list[Fact] = [
             ("Scale", self.scale),
-            ("Log-likelihood", general(self.llf, ".2f")),
-            ("AIC", general(self.aic, ".2f")),
+            ("Log-likelihood", figure(self.llf, ".2f")),
+            ("AIC", figure(self.aic, ".2f")),
         ]
         if not np.isnan(self.llr):
             facts += [
-                ("LR chi2", general(self.llr, ".2f")),
+                ("LR chi2", figure(self.llr, ".2f")),
                 ("LR df", self.df_model),
-                ("LR p-value", general(self.llr_pvalue, ".3g")),
+                ("LR p-value", figure(self.llr_pvalue, ".3g")),
             ]
         return facts
 

@@ -17,7 +17,7 @@ from intervalstats.models.points.svr.scaling import Scaling, response_size
 from intervalstats.models.points.svr.tuning import Search
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
-from intervalstats.report.cells import Numbers, general
+from intervalstats.report.cells import Numbers, figure
 from intervalstats.report.summary import Fact
 from intervalstats.solvers.svr.problem import Solution
 
@@ -136,9 +136,9 @@ class SVRResults(PlottedResults[Any, SVREstimate]):
 
         facts: list[Fact] = [("Rule", model.rule), ("Loss", model.loss)]
         if model.loss == "huber":
-            facts.append(("delta", general(fit.loss.delta)))
+            facts.append(("delta", figure(fit.loss.delta, ".4g")))
         facts += [
-            ("epsilon", general(model.epsilon)),
+            ("epsilon", figure(model.epsilon, ".4g")),
             ("Kernel", model.kernel),
             ("k(x, x')", fit.solution.function.kernel.formula),
             ("lambda", tuned(self.lam, model.lam)),
@@ -154,7 +154,7 @@ class SVRResults(PlottedResults[Any, SVREstimate]):
             ("Upper risk", upper),
             ("Support vectors", int(np.count_nonzero(self._fit.solution.alpha))),
             ("Objective", self.objective),
-            ("Duality gap", general(self.duality_gap, ".1e")),
+            ("Duality gap", figure(self.duality_gap, ".1e")),
         ]
 
     def _notes(self) -> list[str]:
