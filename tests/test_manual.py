@@ -1,0 +1,50 @@
+"""The vignettes run, and every example in the README and the manual prints what it shows."""
+
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+ROOT = Path(__file__).parents[1]
+VIGNETTES = sorted(ROOT.glob("vignettes/*.py"))
+PAGES = [
+    page
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))
+    if "```python" in page.read_text(encoding="utf-8")
+]
+EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("vignette", VIGNETTES, ids=lambda path: path.stem)
+def test_a_vignette_runs_and_shows_all_that_it_draws(vignette, monkeypatch):
+    shown = []
+
+    def show():
+        plt.gcf().canvas.draw()
+        shown.append(plt.gca().has_data())
+        plt.close()
+
+    monkeypatch.setattr(plt, "show", show)
+    runpy.run_path(str(vignette))
+    assert shown and all(shown)
+    assert not plt.get_fignums()
+
+
+def words(text):
+    """Without the duality gap, which is rounding error and differs between machines."""
+    return re.sub(r"Duality gap: +\S+", "Duality gap", text).split()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
+def test_a_page_shows_real_output(page, capsys):
+    namespace = {}
+    for code, output in EXAMPLE.findall(page.read_text(encoding="utf-8")):
+        exec(code, namespace)
+        assert words(capsys.readouterr().out) == words(output), code

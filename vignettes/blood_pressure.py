@@ -1,0 +1,189 @@
+# %% [markdown]
+# # Blood pressure: least squares and the lasso for ranges
+#
+# This reproduces Table 1 of García Bárzana, Colubi and Kontoghiorghes, *Lasso estimation of an
+# interval-valued multiple regression model*. For 59 patients, the day's range of diastolic
+# pressure is explained by the ranges of systolic pressure and of the pulse.
+#
+# **Where the data come from.** No machine-readable copy of the published table was found. These
+# rows are a language model's recall of it, and have not been compared with the print cell by
+# cell. They reproduce the least-squares row below to every digit, which pins down the second
+# moments, but proves neither the single cells nor their order.
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+import intervalstats as ism
+import intervalstats.formula.api as ismf
+
+patients = ism.datasets.load_blood_pressure()
+FORMULA = "[dbp_lo, dbp_hi] ~ [sbp_lo, sbp_hi] + [pulse_lo, pulse_hi]"
+least_squares = ismf.ls(FORMULA, patients, model="M", tau=0.3).fit()
+print(least_squares.summary())
+
+# %% [markdown]
+# Model M is two regressions, one for the mids and one for the spreads:
+#
+# $$\operatorname{mid} y = b_1 \operatorname{mid} x_1 + b_2 \operatorname{mid} x_2
+#   + \operatorname{mid} \varepsilon, \qquad
+#   \operatorname{spr} y = b_3 \operatorname{spr} x_1 + b_4 \operatorname{spr} x_2
+#   + \operatorname{spr} \varepsilon.$$
+#
+# The residual $\varepsilon$ is an interval too, and its mean $\Delta$ plays the intercept's part.
+
+# %%
+least_squares.plot()
+plt.show()
+
+# %% [markdown]
+# ## Table 1
+#
+# The lasso adds $\lambda \sum_j |b_j|$ to each regression, which sets small coefficients to zero.
+# Giordani's Lasso-IR instead keeps the spread coefficients within a budget $t$ of the mid's. The
+# paper prints its values of $\lambda$ and $t$, so we can fit all four rows.
+
+# %%
+fits = {
+    "LS": least_squares,
+    "Lasso min": ismf.lasso(FORMULA, patients, "M", 0.3, lam=(0.6094, 0.0259)).fit(),
+    "Lasso 1se": ismf.lasso(FORMULA, patients, "M", 0.3, lam=(3.2521, 1.8736)).fit(),
+    "Lasso-IR": ismf.lasso_ir(FORMULA, patients, t=0.10, tau=0.3).fit(),
+}
+print(ism.compare(fits, statistics=["MSE (d_tau)"], std_err=False))
+
+# %% [markdown]
+# Here they are beside the published numbers. A star marks each cell that differs.
+
+# %%
+published = pd.DataFrame(
+    [
+        [0.4497, 0.0517, 0.2588, 0.1685, 68.2072],
+        [0.4202, 0.0020, 0.3379, 0.2189, 68.8477],
+        [0.2749, 0, 0.0815, 0, 76.9950],
+        [0.5038, 0.1261, 0.4847, 0.3605, 71.2418],
+    ],
+    index=list(fits),
+    columns=["b1", "b2", "b3", "b4", "MSE"],
+)
+
+
+def slopes(fit):
+    return fit.tidy().query("term != 'Intercept'")["estimate"].tolist()
+
+
+print(f"{'':20}" + "".join(f"{name:>9} " for name in published))
+for name, printed in published.iterrows():
+    computed = np.round([*slopes(fits[name]), fits[name].mse], 4)
+    stars = np.where(computed == printed, " ", "*")
+    print(f"{name:11}published" + "".join(f"{value:9.4f} " for value in printed))
+    print(
+        f"{'':11}computed " + "".join(f"{v:9.4f}{s}" for v, s in zip(computed, stars, strict=True))
+    )
+
+# %% [markdown]
+# Two things had to be inferred. The MSE uses $\tau = 0.3$, which the paper does not state. And
+# $b_1$ and $b_3$ belong to systolic pressure, though the text lists the pulse first.
+#
+# ### The cells that differ
+#
+# **Lasso min, $b_3$ and $b_4$.** The published values are larger than those of least squares,
+# although a lasso shrinks. They are, to every digit, the spread equation fitted without an
+# intercept.
+
+# %%
+print(np.round(slopes(ismf.ls(FORMULA + " + 0", patients, "M").fit())[2:], 4))
+
+# %% [markdown]
+# **Lasso 1se, $b_3$.** The stated method gives 0.0436. We know of no variant that gives the
+# published 0.0815.
+#
+# **Lasso-IR, all four.** The published row is the fit without an intercept and with a budget too
+# large to bind, which is any $t \ge 0.254$, rather than the stated $t = 0.10$.
+
+# %%
+unbound = ismf.lasso_ir(FORMULA + " + 0", patients, t=0.254).fit()
+print(np.round(slopes(unbound), 4))
+
+# %% [markdown]
+# **The three MSEs** follow from those coefficients. With centred residuals, the published
+# coefficients give back each published MSE to within 0.002.
+
+# %%
+dbp, sbp, pulse = (
+    ism.Intervals(patients[f"{name}_lo"], patients[f"{name}_hi"])
+    for name in ("dbp", "sbp", "pulse")
+)
+for name, (b1, b2, b3, b4, mse) in published.iterrows():
+    mid, spr = dbp.mid - b1 * sbp.mid - b2 * pulse.mid, dbp.spr - b3 * sbp.spr - b4 * pulse.spr
+    print(f"{name:10} {0.7 * mid.var() + 0.3 * spr.var():.4f}, published {mse:.4f}")
+
+# %% [markdown]
+# ## Why the Hukuhara constraint matters
+#
+# The model says that $y$ is the systematic part *plus* a residual interval. Adding an interval
+# can only widen, so the systematic part must be no wider than $y$ in any row:
+#
+# $$b_3 \operatorname{spr} x_1 + b_4 \operatorname{spr} x_2 \le \operatorname{spr} y.$$
+#
+# `ls` and `lasso` impose this, and Lasso-IR does not. A patient above the diagonal has no
+# residual: the fitted model says that this patient cannot exist.
+
+# %%
+figure, axes = plt.subplots(1, 2, figsize=(8, 4), sharey=True, layout="constrained")
+for ax, name, fit in zip(
+    axes, ("Least squares", "Published Lasso-IR"), (least_squares, unbound), strict=True
+):
+    systematic = np.column_stack([sbp.spr, pulse.spr]) @ slopes(fit)[2:]
+    impossible = systematic > dbp.spr
+    ax.scatter(dbp.spr, systematic, c=np.where(impossible, "C3", "0.5"), s=18)
+    ax.axline((10, 10), slope=1, color="black", linewidth=0.8)
+    ax.set(xlabel="observed spread", title=f"{name}: {impossible.sum()} without a residual")
+axes[0].set_ylabel("spread of the systematic part")
+plt.show()
+
+# %% [markdown]
+# ## Choosing λ
+#
+# Left to itself, `lasso` chooses each $\lambda$ by cross-validation. The folds are random, so it
+# need not land on the paper's values.
+
+# %%
+tuned = ismf.lasso(FORMULA, patients, "M").fit()
+figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8), layout="constrained")
+tuned.plot_path(left)
+tuned.plot_cv(right)
+plt.show()
+
+# %% [markdown]
+# ## Exercises
+#
+# 1. Fit model MG, which lets spreads explain the mid and mids explain the spread. Which cross
+#    term matters?
+# 2. The constraint has a price. Give the first patient a diastolic range of 2 mmHg, and refit.
+# 3. How often does the lasso keep the pulse, over bootstrap samples?
+#
+# ### Solutions
+#
+# **1.** At a given systolic level, a wider systolic range goes with a lower diastolic pressure.
+
+# %%
+tidy = ismf.ls(FORMULA, patients).fit().tidy()
+print(tidy.query("equation == 'mid'")[["term", "estimate", "pvalue"]].round(3))
+
+# %% [markdown]
+# **2.** That one row now caps the spread slopes. Always look at `binding_rows`.
+
+# %%
+altered = patients.copy()
+altered.loc[0, ["dbp_lo", "dbp_hi"]] = 82, 84
+capped = ismf.ls(FORMULA, altered, "M").fit()
+print(np.round(slopes(capped)[2:], 4), "held by row", capped.binding_rows.tolist())
+
+# %% [markdown]
+# **3.** Far less often than systolic pressure.
+
+# %%
+tidy = fits["Lasso 1se"].bootstrap(300).tidy()
+print(tidy.query("term != 'Intercept'")[["term", "estimate", "selected"]].round(2))

@@ -1,0 +1,153 @@
+# %% [markdown]
+# # Income brackets: four answers, and which to believe
+#
+# Surveys ask for income in brackets, with an open one at the top. How much does income rise with
+# education? There are four common ways to answer, and they assume different things.
+
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+import intervalstats as ism
+import intervalstats.formula.api as ismf
+
+survey = ism.datasets.load_income()
+survey = survey.assign(lo=survey.income_lo / 1000, hi=survey.income_hi / 1000)  # in thousands
+print(f"{np.isinf(survey.hi).mean():.0%} of the households are in the open bracket")
+
+# %% [markdown]
+# **Midpoints.** Replace each bracket by its centre and use least squares. The top bracket has no
+# centre, so we must make up an upper end, say \$200,000.
+#
+# **Minimin.** Count only the distance by which the line misses a bracket. Open ends are no problem.
+#
+# **Likelihood.** Assume that $y = x\beta + \sigma e$ with normal $e$, and maximise
+#
+# $$\sum_i \log\left[\Phi\left(\frac{\mathrm{hi}_i - x_i\beta}{\sigma}\right)
+#   - \Phi\left(\frac{\mathrm{lo}_i - x_i\beta}{\sigma}\right)\right].$$
+#
+# **Bounds.** Assume nothing but the limit. A least-squares slope is a weighted sum
+# $\sum_i c_i y_i$, so as the hidden incomes move within their brackets it covers exactly
+#
+# $$\sum_i c_i \operatorname{mid}_i \;\pm\; \sum_i |c_i| \operatorname{spr}_i.$$
+
+
+# %%
+def four_fits(data, predictor, limit):
+    closed = data.assign(hi=np.minimum(data.hi, limit))
+    formula = f"[lo, hi] ~ {predictor}"
+    return {
+        "midpoints": ismf.cm(formula, closed).fit(),  # least squares on the mids
+        "minimin": ismf.svr(formula, data, rule="minimin", lam=1e-4).fit(),
+        "intreg": ismf.intreg(formula, data).fit(),
+        "bounds": ismf.bounds(formula, closed).fit(),
+    }
+
+
+fits = four_fits(survey, "educ", limit=200)
+print(ism.compare(fits, statistics=["Rows used"], digits=2))
+
+# %% [markdown]
+# The three single numbers disagree, and all lie within the bounds. The picture shows every
+# least-squares line that the brackets allow, with sampling error added outside.
+
+# %%
+ax = fits["bounds"].plot()
+ax.set(xlabel="level of education", ylabel="income ($1,000)")
+ax.legend(loc="upper left")
+plt.show()
+
+# %% [markdown]
+# ## A simulation in which the truth is known
+#
+# Real data cannot say who is right, so we make our own. The true slope is 15. We hide each income
+# in one of five brackets, once with normal errors and once with skewed errors of the same variance.
+
+# %%
+EDGES = [-np.inf, 25, 50, 75, 100, np.inf]
+ERRORS = {
+    "normal errors": lambda rng, n: rng.normal(size=n),
+    "skewed errors": lambda rng, n: (rng.lognormal(0, 1, n) - 1.6487) / 2.1612,
+}
+
+
+def simulate(rng, error, n=500):
+    x = rng.uniform(0, 4, n)
+    y = 40 + 15 * x + 20 * error(rng, n)
+    bracket = ism.from_bins(y, EDGES).array
+    return pd.DataFrame({"x": x, "y": y, "lo": bracket.left, "hi": bracket.right})
+
+
+def slopes(data):
+    fits = four_fits(data.assign(lo=np.maximum(data.lo, -50)), "x", limit=200)
+    lower, upper = fits.pop("bounds").params.loc["x"]
+    found = {name: fit.params["x"] for name, fit in fits.items()}
+    return found | {"lower bound": lower, "upper bound": upper}
+
+
+rng = np.random.default_rng(0)
+figure, axes = plt.subplots(1, 2, figsize=(9, 3.4), sharex=True, sharey=True, layout="constrained")
+for ax, (name, error) in zip(axes, ERRORS.items(), strict=True):
+    estimates = pd.DataFrame([slopes(simulate(rng, error)) for _ in range(100)])
+    for row, column in enumerate(estimates):
+        ax.scatter(estimates[column], row + rng.uniform(-0.2, 0.2, 100), s=6, alpha=0.6)
+    ax.axvline(15, color="black", linewidth=0.8)
+    ax.set(title=name, xlabel="estimated slope", yticks=range(5), yticklabels=list(estimates))
+    print(name, estimates.mean().round(1).to_dict())
+axes[0].invert_yaxis()
+plt.show()
+
+# %% [markdown]
+# - **Midpoints** depend on the invented limits, and here they overshoot.
+# - **Minimin** is biased. It puts each hidden value wherever suits its line best.
+# - **`intreg`** is on target when its assumption holds. With skewed errors it is a little off,
+#   and nothing in its standard error shows that.
+# - **The bounds** hold the truth in both cases, and are wide. That width is what the brackets
+#   cost you; every narrower answer buys its precision with an assumption.
+#
+# Report `intreg`, and report the bounds beside it.
+#
+# ## Exercises
+#
+# 1. A tempting shortcut is to drop the open bracket. What does that do to the slope?
+# 2. How do the bounds for the survey depend on the limit? Does any limit leave the sign of the
+#    slope in doubt?
+# 3. `lir` allows open ends, and needs neither a limit nor a distribution. What does it say about
+#    300 simulated rows? And if the brackets were \$5,000 wide?
+#
+# ### Solutions
+#
+# **1.** It removes the high incomes at high $x$, and flattens the line. This is why a missing end
+# is an error until you say what it means.
+
+# %%
+large = simulate(rng, ERRORS["normal errors"], n=20_000)
+for name, rows in (("all rows", large), ("without the top", large[np.isfinite(large.hi)])):
+    print(f"{name}: {ismf.intreg('[lo, hi] ~ x', rows).fit().params['x']:.1f}")
+
+# %% [markdown]
+# **2.** The upper bound grows quickly with the limit, and the lower one falls slowly. The sign is
+# in doubt only if incomes in the top bracket may be above a million dollars.
+
+# %%
+for limit in (120, 200, 500, 1000, 2000):
+    fit = ismf.bounds("[lo, np.minimum(hi, limit)] ~ educ", survey).fit()
+    print(limit, fit.params.loc["educ"].round(1).tolist())
+
+# %% [markdown]
+# **3.** With five brackets, very little: the set of lines that it cannot rule out is huge, since
+# it reflects both the brackets and sampling error. Finer brackets shrink it. Both sets contain
+# the true line.
+
+# %%
+coarse = large[:300]
+fine = coarse.assign(lo=5 * np.floor(coarse.y / 5), hi=5 * np.floor(coarse.y / 5) + 5)
+figure, axes = plt.subplots(1, 2, figsize=(9, 3.6), layout="constrained")
+for ax, name, rows in zip(axes, ("Five brackets", "Fine brackets"), (coarse, fine), strict=True):
+    imprecise = ismf.lir("[lo, hi] ~ x", rows).fit()
+    imprecise.plot_set(ax).plot(15, 40, "k*", markersize=10, label="truth")
+    ax.set_title(name)
+    ax.legend()
+    print(f"{name}: slopes", imprecise.param_ranges.loc["x"].round(1).tolist())
+plt.show()
