@@ -37,7 +37,7 @@ def refinements(
         problem.update_settings(eps_abs=tolerance, eps_rel=tolerance)
         with contextlib.redirect_stdout(io.StringIO()):  # polishing prints, even when not verbose
             result = problem.solve(raise_error=False)
-        if result.info.status_val == osqp.SolverStatus.OSQP_SIGINT:
+        if result.info.status == "interrupted":  # OSQP catches Ctrl-C itself
             raise KeyboardInterrupt
         if np.isfinite(result.x).all() and np.isfinite(result.y).all():
             yield np.array(result.x), np.array(result.y)

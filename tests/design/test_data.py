@@ -221,7 +221,7 @@ class TestStorage:
         "convert",
         [
             pl.from_pandas,
-            lambda d: pl.from_pandas(d, nan_to_null=False),
+            lambda d: pl.from_pandas(d).with_columns(pl.col(pl.Float64).fill_null(np.nan)),
             lambda d: pa.table(d.reset_index(drop=True)),
             lambda d: d.to_dict("list"),
             lambda d: d.convert_dtypes(),
