@@ -1,4 +1,4 @@
-"""Sphinx settings. Build the site with ``sphinx-build -W docs docs/_build``."""
+"""Sphinx settings. Build the site with ``sphinx-build -W docs docs/_build/html``."""
 
 from pathlib import Path
 
@@ -27,12 +27,10 @@ nb_execution_raise_on_error = True
 nb_output_stderr = "remove"  # progress bars; the tests run the vignettes with warnings as errors
 nb_merge_streams = True
 
-_HOOKS = (
-    "name, by_level, why_point_predictors, predicts_intervals, selects, bootstraps_bands, facts"
-)
 autodoc_default_options = {
     "members": True,
-    "exclude-members": f"{_HOOKS}, set_fit_request, set_score_request",
+    "exclude-members": "name, by_level, why_point_predictors, predicts_intervals, selects, facts, "
+    "bootstraps_bands, get_metadata_routing, set_fit_request, set_score_request",
 }
 add_module_names = False
 toc_object_entries_show_parents = "hide"

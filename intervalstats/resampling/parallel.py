@@ -35,6 +35,7 @@ class Runner:
             desc=label,
             total=0,
             delay=PATIENCE,
+            mininterval=0.5,
             leave=False,
             unit="task",
             disable=_inside_task.get(),

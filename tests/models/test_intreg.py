@@ -85,6 +85,8 @@ def test_three_brackets_by_hand():
 def test_exact_rows_give_least_squares(data):
     fit, ols = ismf.intreg("lo ~ x + z", data).fit(), smf.ols("lo ~ x + z", data).fit()
     close([*fit.params, fit.llf, fit.aic], [*ols.params, ols.llf, ols.aic + 2])
+    close(fit.bic, ols.bic + np.log(len(data)))
+    close(fit.tvalues, ols.tvalues * np.sqrt(ols.nobs / ols.df_resid))
     close(fit.llr, ols.compare_lr_test(smf.ols("lo ~ 1", data).fit())[0])
     close(ismf.intreg("lo ~ x + z", data).fit("HC0").bse, ols.HC0_se)
     narrow = ismf.intreg("[lo, lo + 1e-9] ~ x + z", data).fit()
