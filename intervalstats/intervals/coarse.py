@@ -48,6 +48,9 @@ def from_codes(
     found = [_bracket(f"code {quote(code)}", bracket, decimal) for code, bracket in known.items()]
     position = {code: k for k, code in enumerate(known)}
     numbers, seen = pd.factorize(column.mask(columns.is_blank(column)))
+    spelt = {text.fold(code): k for code, k in position.items()}  # " a" is "A", and "1" is 1
+    if len(spelt) == len(position):
+        position |= {code: spelt[text.fold(code)] for code in seen if text.fold(code) in spelt}
     if unmapped := [code for code in seen if code not in position]:
         raise InputError(
             f"No bracket is given for code {listing(unmapped)}, in "
@@ -161,7 +164,7 @@ def aggregate(
     Parameters
     ----------
     data : table
-    by : str or list of str
+    by : str or Series, or a list of these
         The columns that define the groups. They become the index.
     values : str or list of str, optional
         The columns to summarise; by default all other numeric ones. Missing values are skipped.
@@ -174,11 +177,17 @@ def aggregate(
     >>> aggregate(readings, "day")["pulse"].tolist()
     [Interval(60.0, 80.0, closed='both'), Interval(65.0, 70.0, closed='both')]
     """
-    frame, names = columns.as_frame(data), text.as_list(by)
+    frame, given = columns.as_frame(data), [by] if isinstance(by, pd.Series) else text.as_list(by)
     shares = _bracket("quantiles", quantiles, ".")
     if not 0 <= shares.lower <= shares.upper <= 1:
         raise InputError(f"quantiles must be two shares, as in (0.25, 0.75), not {quantiles}.")
-    keys = [columns.pick(frame, name) for name in names]
+    names = [key for key in given if not isinstance(key, pd.Series)]
+    keys = [
+        columns.align(key, frame.index, "by")
+        if isinstance(key, pd.Series)
+        else columns.pick(frame, key)
+        for key in given
+    ]
     for key in keys:
         if (blank := columns.is_blank(key)).any():
             raise InputError(

@@ -166,7 +166,7 @@ def interval_ends(column: pd.Series) -> tuple[Array, Array] | None:
 def lowered_edge(column: pd.Series) -> float | None:
     """The first edge that was given to ``pd.cut(include_lowest=True)``, which lowers it by 0.001.
 
-    The sign of that is a third decimal on the first edge alone, which adding 0.001 removes.
+    The sign of that is an edge of -0.001, or a third decimal on the first edge alone.
     """
     bins = column.cat.categories if holds(column) == "category" else None
     if not isinstance(bins, pd.IntervalIndex) or bins.closed != "right" or bins.empty:
@@ -174,7 +174,7 @@ def lowered_edge(column: pd.Series) -> float | None:
     if bins.left.dtype.kind != "f" or not np.isfinite(bins.left[0]):
         return None
     edges = np.round([bins.left[0] + 0.001, *bins.right], 9)
-    given = np.array_equal(edges, edges.round(2)) and edges[0] < edges[1]
+    given = (edges[0] == 0 or np.array_equal(edges, edges.round(2))) and edges[0] < edges[1]
     return float(edges[0]) + 0.0 if given else None
 
 

@@ -28,6 +28,9 @@ class Label:
     step: float = 0.0
     #: Whether a comma "divides" the two ends, or "groups" the digits of a lone number.
     comma: str = ""
+    #: How its numbers are written: like "thousands" (1.250), with other "decimals", or in
+    #: "hundreds" without a mark.
+    styles: frozenset[str] = frozenset()
 
 
 _DASHES = dict.fromkeys(map(ord, "‐‑‒–—―−"), "-")
@@ -73,7 +76,10 @@ def read(cell: str, decimal: str) -> Label:
     text = " ".join(unicodedata.normalize("NFKC", cell).translate(_DASHES).casefold().split())
     text = re.sub(r"(?<=[0-9])’(?=[0-9])", "'", text)
     if not re.search("[0-9]|inf|∞", text):
-        raise Unreadable("it has no number. If it means no answer, declare it with missing=[...]")
+        raise Unreadable(
+            "it has no number. If it means no answer, declare it with missing=[...]; if it stands "
+            "for a value, as 'ND' and 'none' do, replace it with one such as '<0.25' or '0'"
+        )
     if words.MONTH_NAMES.intersection(re.findall("[a-z]+", text)):
         raise Unreadable(
             "it looks like a date, as when a spreadsheet turns 1-10 into 10-Jan. "
@@ -86,7 +92,9 @@ def read(cell: str, decimal: str) -> Label:
     shape, numbers, currency = _scan(text, decimal)
     units = {number.unit for number in numbers} - {""}
     if len(units) > 1 or len(currency) > 1:
-        raise Unreadable("its ends are in different units. Write both in one")
+        raise Unreadable("its numbers are in different units. Write both ends in one, or in none")
+    if len(re.findall(r"[0-9]0s\b", text)) == len(numbers):
+        raise Unreadable("it may be a decade or seconds. Write '20-29', or '20 s'")
     lower, upper = _interpret(shape, numbers, text, decimal)
     if lower > upper:
         raise Unreadable(
@@ -94,17 +102,24 @@ def read(cell: str, decimal: str) -> Label:
         )
     if lower == math.inf or upper == -math.inf:
         raise Unreadable("it holds no finite number. Correct it")
-    thousands = rf"[1-9][0-9]{{0,2}}{re.escape(decimal)}[0-9]{{3}}"
-    if currency and any(re.fullmatch(thousands, x.text) and not x.power for x in numbers):
-        raise Unreadable(f"it is money with three decimals, or thousands. {_try_other(decimal)}")
+    styles = frozenset(_style(number, decimal) for number in numbers)
+    if currency and "thousands" in styles:
+        raise Unreadable(f"it is money with three decimals, or thousands. {try_other(decimal)}")
 
     comma = "divides" if "," in shape and "," in text else ""
     if re.fullmatch("[-+]?n", shape) and numbers[0].text.count(",") == 1 and decimal == ".":
         comma = "groups"
-    return Label(lower, upper, " ".join([*currency, *units]), numbers[-1].step, comma)
+    return Label(lower, upper, " ".join([*currency, *units]), numbers[-1].step, comma, styles)
 
 
-def _try_other(decimal: str) -> str:
+def _style(number: _Number, decimal: str) -> str:
+    if decimal in number.text:
+        grouped = re.fullmatch(rf"[1-9][0-9]{{0,2}}{re.escape(decimal)}[0-9]{{3}}", number.text)
+        return "thousands" if grouped and not number.power else "decimals"
+    return "hundreds" if len(number.text) == 3 and number.text.isdigit() else ""
+
+
+def try_other(decimal: str) -> str:
     return 'If it has a decimal comma, pass decimal=","' if decimal == "." else 'Try decimal="."'
 
 
@@ -135,7 +150,7 @@ def _scan(text: str, decimal: str) -> tuple[str, list[_Number], set[str]]:
         ):
             numbers[-1].unit += words.SAME_UNIT.get(singular, singular)
         elif token in ".,":
-            raise Unreadable(f"it has a stray {token!r}. {_try_other(decimal)}")
+            raise Unreadable(f"it has a stray {token!r}. {try_other(decimal)}")
         else:
             raise Unreadable(
                 f"{token!r} is not a known word or unit. Reword or remove it with .str.replace, "
@@ -221,4 +236,10 @@ def _check_multipliers(first: _Number, second: _Number) -> None:
         raise Unreadable(
             "it is unclear whether the multiplier (k, million) applies to both ends. "
             "Write it on both, as in '20k-30k'"
+        )
+    shortened = len(bare) == 2 and first.text.isdigit() and re.search(r"\D(000|999)$", second.text)
+    if shortened and first.value > 1 and second.value / 10 <= 1000 * first.value <= second.value:
+        raise Unreadable(
+            f"its lower end may mean {first.text} or {first.text} thousand. Write the thousands on "
+            "both ends, or leave the separator out"
         )

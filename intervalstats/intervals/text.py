@@ -10,7 +10,7 @@ import pandas as pd
 from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.errors import InputError
-from intervalstats.intervals import columns, labels
+from intervalstats.intervals import columns, consistency, labels
 from intervalstats.intervals.labels import Label, Unreadable
 from intervalstats.wording import count, quote, rows
 
@@ -54,7 +54,7 @@ def parse_intervals(
     """
     checks.choice("decimal", decimal, (".", ","))
     column = columns.as_series(cells, "cells")
-    declared = {_fold(label) for label in as_list(missing)}
+    declared = {fold(label) for label in as_list(missing)}
     try:
         codes, distinct = pd.factorize(column)
     except TypeError:
@@ -66,7 +66,7 @@ def parse_intervals(
     found, problems = [], {}
     for k, cell in enumerate(distinct):
         try:
-            found.append(_NOTHING if _fold(cell) in declared else read_cell(cell, decimal))
+            found.append(_NOTHING if fold(cell) in declared else read_cell(cell, decimal))
         except Unreadable as cause:
             problems[k] = cause
     source = "" if column.name is None else f" of {quote(column.name)}"
@@ -76,16 +76,10 @@ def parse_intervals(
             f"Cannot read {count(len(problems), 'label')}{source}:{''.join(lines)}"
             + "\n  …" * (len(problems) > 8)
         )
-    if clash := _unit_clash(found):
+    if clash := consistency.clash(found, decimal):
         raise InputError(
-            f"The labels{source} are in different units: {where(clash[0])}, but "
-            f"{where(clash[1])}. Write them all in one unit."
-        )
-    commas = {label.comma: k for k, label in enumerate(found)}
-    if "divides" in commas and "groups" in commas:
-        raise InputError(
-            f"In the labels{source}, a comma divides two ends ({where(commas['divides'])}) but may "
-            f"mark thousands in {where(commas['groups'])}. Put a space after a dividing comma."
+            f"The labels{source} disagree: {where(clash.one)}, but {where(clash.other)}. "
+            f"{clash.cause}."
         )
     lower, upper = ends_of(found, checks.flag("close_gaps", close_gaps))
     return columns.interval_series(lower[codes], upper[codes], column.index, column.name)
@@ -97,7 +91,7 @@ def as_list(values: Any) -> list[Any]:
     )
 
 
-def _fold(label: Any) -> str:
+def fold(label: Any) -> str:
     """A label without its case, spacing or style of apostrophe; 99.0 is the same as "99"."""
     text = f"{float(label):.15g}" if isinstance(label, Real) else str(label)
     return " ".join(text.replace("’", "'").casefold().split())
@@ -117,20 +111,10 @@ def read_cell(cell: Any, decimal: str) -> Label:
     return Label(float(ends[0]), float(ends[1]))
 
 
-def _unit_clash(found: list[Label]) -> tuple[int, int] | None:
-    """Two labels whose units differ, as in "6 months" and "2 years". One may say less."""
-    first = {label.unit: k for k, label in reversed(list(enumerate(found))) if label.unit}
-    fullest = max(first, key=len, default="")
-    for unit, k in first.items():
-        if not set(unit.split()) <= set(fullest.split()):
-            return min(k, first[fullest]), max(k, first[fullest])
-    return None
-
-
 def ends_of(found: list[Label], close_gaps: bool) -> tuple[Array, Array]:
     """The labels' ends, followed by NaN for the code -1 of a missing cell."""
     lower, upper, step = np.array([(x.lower, x.upper, x.step) for x in [*found, _NOTHING]]).T
-    starts = np.unique(lower[np.isfinite(lower)])
+    starts = np.unique(lower[np.isfinite(lower) & (lower < upper)])
     if close_gaps and len(starts):
         following = starts[np.minimum(np.searchsorted(starts, upper), len(starts) - 1)]
         gap = following - upper

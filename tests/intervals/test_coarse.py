@@ -72,3 +72,14 @@ def test_the_bundled_data():
     brackets = ism.datasets.load_income().groupby("income")[["income_lo", "income_hi"]].first()
     expected = [[0, 3000], [14_000, 15_000], [22_000, 25_000], [75_000, 90_000], [105_000, INF]]
     close(brackets.loc[[1, 10, 14, 22, 24]], expected)
+
+
+def test_codes_in_another_spelling():
+    found = ism.from_codes([" 1", "b"], {1: (0, 1), "B": (1, 2)})
+    assert [(each.left, each.right) for each in found] == [(0, 1), (1, 2)]
+
+
+def test_groups_from_a_series():
+    records = pd.DataFrame({"y": [1, 2, 3, 5]})
+    ranges = ism.aggregate(records, records.y % 2)["y"]
+    assert [(each.left, each.right) for each in ranges] == [(2, 2), (1, 5)]

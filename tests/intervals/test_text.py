@@ -40,6 +40,9 @@ def test_reference_labels_in_any_case_and_spacing(label):
         ("$1.5M-$2M", 1.5e6, 2e6),
         ("1-2 m", 1, 2),
         ("0-30k", 0, 30_000),
+        ("$1-4,999", 1, 4999),
+        ("$500-1,999", 500, 1999),
+        ("10-30s", 10, 30),
         ("500-1k", 500, 1000),
         ("65 years or older", 65, INF),
         ("no more than 5", -INF, 5),
@@ -68,6 +71,9 @@ CAUSES = ["above its upper end", 'decimal=","', "missing=", "date", "three numbe
         ("6 months to 20 years", "different units"),
         ("5 oder mehr", "'oder' is not a known word"),
         ("about 5", "'about' is not a known word"),
+        ("1990s", "decade"),
+        ("$20-29,999", "20 or 20 thousand"),
+        ("<LOD", "replace it with one such as"),
         ("10³", "raised power"),
         ("(500)", "negative amount"),
         ("50 ± 10%", "relative"),
@@ -85,11 +91,23 @@ def test_refusals_name_the_row_the_cell_and_the_cause(cell, cause):
 
 @pytest.mark.parametrize(
     ("cells", "cause"),
-    [(["3-6 months", "1-2 years"], "different units"), (["1.5,2.5", "100,200"], "thousands")],
+    [
+        (["3-6 months", "1-2 years"], "different units"),
+        (["1.5,2.5", "100,200"], "thousands"),
+        (["500k-999k", "1M-5M"], "million"),
+        (["500-999", "1.000-1.999"], 'mark thousands.*decimal=","'),
+        (["-20", "20-40", "40+"], "'up to'"),
+    ],
 )
 def test_labels_that_contradict_each_other(cells, cause):
     with pytest.raises(ism.InputError, match=cause):
         ism.parse_intervals(cells)
+
+
+def test_labels_that_only_seem_to():
+    assert ends(["0", "1-2 m"]) == [(0, 0), (1, 2)]
+    assert ends(["1.250", "0.5", "300"]) == [(1.25, 1.25), (0.5, 0.5), (300, 300)]
+    assert ends(["-3", "20-40"]) == [(-3, -3), (20, 40)]
 
 
 def test_missing_cells_and_the_index():
@@ -104,6 +122,7 @@ def test_only_gaps_of_one_last_digit_are_closed():
     cells = ["0-2,999", "3,000-4,999", "7,000-7,999.99", "8,000+", "6,999"]
     expected = [(0, 3000), (3000, 4999), (7000, 8000), (8000, INF), (6999, 6999)]
     assert ends(cells, close_gaps=True) == expected
+    assert ends(["<0.25", "0.26"], close_gaps=True) == [(-INF, 0.25), (0.26, 0.26)]
 
 
 def test_each_distinct_label_is_read_once(monkeypatch):
