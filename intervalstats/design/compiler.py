@@ -16,7 +16,7 @@ from typing import Any, TypeGuard
 import numpy as np
 import pandas as pd
 
-from intervalstats.design.expression import Expression
+from intervalstats.design.expression import Branch, Expression
 from intervalstats.design.functions import BUILT_IN, R_HABITS, RESERVED
 from intervalstats.design.syntax import BACKTICKED, NAME, STRING, Token
 from intervalstats.errors import FormulaError
@@ -29,9 +29,10 @@ _ALIAS = re.compile(r"__name(\d+)__")
 _ABSENT = object()
 # A column inside one of these calls does not make its row missing: the formula sees to that.
 _MISSING_AWARE = {
-    *("fillna", "ffill", "bfill", "combine_first", "nan_to_num"),
+    *("fillna", "ffill", "bfill", "combine_first", "nan_to_num", "fmin", "fmax"),
     *("isna", "isnull", "isnan", "notna", "notnull", "isfinite"),
 }
+_CHOICES = {"where", "mask"}
 # These read other rows, so they run before any row is dropped.
 _NEIGHBOURS = {"lag", "shift", "diff", "pct_change"}
 
@@ -59,7 +60,7 @@ class _Compiler(ast.NodeTransformer):
     def __init__(self, scope: Scope, token: Token) -> None:
         self.scope, self.token = scope, token
         self.aliases: list[str] = []
-        self.hoisted: ast.Call | None = None
+        self.hoisted: ast.expr | None = None
         self.expression = Expression("")
         self.reads: list[str] = []
         self.guarded: set[str] = set()
@@ -234,11 +235,11 @@ class _Compiler(ast.NodeTransformer):
                 raise self._unknown(column)
             return self._source(column)
         if name in _NEIGHBOURS and node is not self.hoisted:
-            inner = _Compiler(self.scope, self.token)
-            inner.aliases, inner.hoisted = self.aliases, node
-            return self._source(label, inner.compile(node))
+            return self._source(label, self._apart(node))
 
         start, pairs = len(self.reads), len(self.expression.pairs)
+        if name in _CHOICES and not self.bound and (choice := self._choice(node, name)):
+            return self._step(choice) if len(self.reads) > start else choice
         function = None
         if isinstance(node.func, ast.Name) and name not in self.bound:
             function = RESERVED.get(name) or next(filter(callable, self._meanings(name)), None)
@@ -267,6 +268,37 @@ class _Compiler(ast.NodeTransformer):
             return node
         uses_data = len(self.reads) > start or len(self.expression.pairs) > pairs
         return self._step(node) if uses_data else node
+
+    def _apart(self, node: ast.expr) -> Expression:
+        """Part of this atom as an expression of its own, to be evaluated on all rows."""
+        inner = _Compiler(self.scope, self.token)
+        inner.aliases, inner.hoisted = self.aliases, node
+        return inner.compile(node)
+
+    def _choice(self, node: ast.Call, name: str) -> ast.Call | None:
+        """``np.where(c, a, b)``, ``a.where(c, b)`` or ``b.mask(c, a)``; None for any other call."""
+        if not isinstance(node.func, ast.Attribute) or node.keywords or len(node.args) < 2:
+            return None
+        start, test = len(self.reads), copy.deepcopy(node.args[0])
+        node.args[0] = self.visit(node.args[0])
+        condition = self._apart(test) if len(self.reads) > start else None
+
+        def branch(side: ast.expr, chosen_if: bool) -> ast.expr:
+            start = len(self.reads)
+            side = self.visit(side)
+            if condition is not None and (keys := set(self.reads[start:]) - self.guarded):
+                key = f"branch {len(self.expression.branches)} of {self.expression.label}"
+                self.expression.branches[key] = Branch(condition, chosen_if, keys)
+                self.reads[start:] = [key]
+            return side
+
+        if len(node.args) == 2:  # the method's owner is the other side
+            node.func = branch(node.func, name == "where")
+            node.args[1] = branch(node.args[1], name == "mask")
+        else:
+            node.func = self.visit(node.func)
+            node.args[1:] = [branch(side, k == 0) for k, side in enumerate(node.args[1:])]
+        return node
 
     def _step(self, node: ast.expr) -> ast.expr:
         if any(isinstance(part, ast.Name) and part.id in self.bound for part in ast.walk(node)):

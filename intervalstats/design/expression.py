@@ -1,6 +1,6 @@
 """Evaluating a compiled atom, in the same way at fit and at prediction."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,15 @@ from intervalstats.intervals import columns
 
 #: The columns that a formula reads, by name, all on one index.
 Sources = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Branch:
+    """One side of ``np.where``. Its sources are needed only in the rows that choose it."""
+
+    condition: "Expression"
+    chosen_if: bool
+    keys: set[str]
 
 
 @dataclass
@@ -31,6 +40,8 @@ class Expression:
     is_arithmetic: bool = True
     #: The columns read. A lag is a source too, computed on all rows by its own expression.
     sources: dict[str, "Expression | None"] = field(default_factory=dict)
+    #: Each branch acts as one more source, which is missing where the branch lacks a value.
+    branches: dict[str, Branch] = field(default_factory=dict)
     #: Sources whose absence makes the row missing.
     required: set[str] = field(default_factory=set)
     #: For each interval inside: its label, and the sources of its lower and upper end.
@@ -65,6 +76,11 @@ class Expression:
                 found[key] = column(key)
             else:
                 found[key] = columns.align(lag.evaluate(lag.read(column, index), index), index, key)
+        for key, branch in self.branches.items():
+            test = branch.condition.evaluate(branch.condition.read(column, index), index)
+            chosen = np.where(pd.isna(test), False, test).astype(bool)
+            lacking = absent(found, branch.keys, len(index)) & (chosen == branch.chosen_if)
+            found[key] = pd.Series(np.where(lacking, np.nan, 0), index)
         return found
 
     def evaluate(self, sources: Sources, index: pd.Index) -> Any:
@@ -98,18 +114,23 @@ class Expression:
             raise InputError(f"In {self.label}: {error}") from None
         except Exception as error:
             for key in self.sources:
-                self._blame_text(key, sources[key], error)
+                self._blame(key, sources[key], error)
             raise InputError(
                 f"{self.label} could not be evaluated. {type(error).__name__}: {error}"
             ) from error
         self.fitted = True
         return value
 
-    def _blame_text(self, key: str, values: Any, error: Exception) -> None:
-        """Arithmetic on a text column fails with a type error; say which column it is."""
-        is_text = isinstance(values, pd.Series) and columns.holds(values) == "text"
-        if is_text and isinstance(error, TypeError | NotImplementedError):
+    def _blame(self, key: str, values: Any, error: Exception) -> None:
+        """Arithmetic fails on text and on intervals; say which column it is."""
+        holds = columns.holds(values) if isinstance(values, pd.Series) else ""
+        if holds == "text" and isinstance(error, TypeError | NotImplementedError):
             columns.to_numbers(values, f"In {self.label}, the column {key!r}")
+        if holds == "interval":
+            raise InputError(
+                f"{self.label} could not be evaluated ({error}), as {key!r} holds intervals. "
+                f"Work on its ends, as in [np.log(lower({key})), np.log(upper({key}))]."
+            ) from error
 
 
 def _is_summary(value: Any, nobs: int) -> bool:
@@ -119,6 +140,17 @@ def _is_summary(value: Any, nobs: int) -> bool:
     if isinstance(value, list):
         return len(value) != nobs
     return pd.api.types.is_scalar(value)
+
+
+def absent(sources: Sources, keys: Iterable[str], nobs: int) -> Array:
+    """The rows in which any of these sources is missing."""
+    mask = np.zeros(nobs, dtype=bool)
+    for key in keys:
+        values = sources[key]
+        # A frame of the caller's may have gaps in columns that the formula never reads.
+        if isinstance(values, pd.Series):
+            mask |= columns.is_blank(values)
+    return mask
 
 
 def take(sources: Sources, rows: Array) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What an evaluated atom is: numbers, an interval, a factor with levels, or a basis."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,14 +11,18 @@ import pandas as pd
 from formulaic.materializers import FactorValues
 
 from intervalstats.arrays import Array
-from intervalstats.design.expression import Expression, Sources, take
+from intervalstats.design.expression import Expression, Sources, absent, take
 from intervalstats.design.functions import Category
-from intervalstats.design.rows import absent
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.wording import listing, near_match, quote, rows
 
-_NUMBER_LIKE = re.compile(r"\s*+[-+−]?[0-9.,][0-9., ]*+(?:[eE][-+]?[0-9]+)?\s*+")
+_NUMBER_LIKE = re.compile(
+    r"\s*+[-+−]?[$€£¥]?\s*+[0-9.,][0-9., ]*+(?:[eE][-+]?[0-9]+)?\s*+[%$€£¥]?\s*+"
+)
+
+
+_SIDES = ("lower", "upper")
 
 
 @dataclass
@@ -102,7 +107,14 @@ class Factor:
     def _infer_kind(self, column: pd.Series) -> str:
         holds = columns.holds(column)
         if self.is_response:
-            return "number" if columns.interval_ends(column) is None else "interval"
+            if columns.interval_ends(column) is not None:
+                return "interval"
+            if holds == "category" and columns.holds(column.astype(object)) == "number":
+                raise InputError(
+                    f"{quote(self.label)} holds category codes. If they stand for brackets, map "
+                    "them with ism.from_codes; if they are values, convert with .astype(float)."
+                )
+            return "number"
         if holds == "text":
             self._require_clear_levels(column)
         if holds in ("text", "boolean", "category"):
@@ -123,18 +135,39 @@ class Factor:
             )
 
     def _pair(self, ends: list[Any], sources: Sources, index: pd.Index) -> tuple[Array, Array]:
-        _, *reads = self.expression.pairs[-1]
         found = []
-        for end, keys, side, limit in zip(
-            ends, reads, ("lower", "upper"), (-np.inf, np.inf), strict=True
-        ):
+        for k, (keys, side) in enumerate(zip(self.expression.pairs[-1][1:], _SIDES, strict=True)):
             # A row with one end missing gets this far only under missing_end="open".
             open_ = absent(sources, keys, len(index))
-            column = self._series(np.full(len(index), end) if np.ndim(end) == 0 else end, index)
+            column = self._end(ends[k], index)
             numbers = self._numbers(column, f"The {side} end of {self.label}", open_)
-            found.append(np.where(open_, limit, numbers) if open_.any() else numbers)
+            if open_.any():
+                numbers = np.where(open_, self._opened(k, sources, index), numbers)
+            found.append(numbers)
         columns.check_order(found[0], found[1], index, self.label)
         return found[0], found[1]
+
+    def _end(self, end: Any, index: pd.Index) -> pd.Series:
+        return self._series(np.full(len(index), end) if np.ndim(end) == 0 else end, index)
+
+    def _opened(self, k: int, sources: Sources, index: pd.Index) -> Array:
+        """End k as its missing cells run to infinity, so that np.maximum(lo, 0) stops at zero.
+
+        Both infinities are tried, since the expression may be decreasing.
+        """
+        outward, reach = (-1, 1)[k], []
+        for limit in (-np.inf, np.inf):
+            filled = {
+                key: pd.Series(columns.to_numbers(values, key), index).fillna(limit)
+                if isinstance(values := sources[key], pd.Series)
+                and columns.holds(values) == "number"
+                else values
+                for key in self.expression.sources
+            }
+            end = self._end(self.expression.evaluate(filled, index)[k], index)
+            reach.append(outward * columns.to_numbers(end, self.label))
+        farthest = np.maximum(*reach)
+        return outward * np.where(np.isfinite(farthest), farthest, np.inf)
 
     def _require_clear_levels(self, column: pd.Series) -> None:
         """Text becomes a factor unasked only when it can hardly mean anything else."""
@@ -147,15 +180,22 @@ class Factor:
                 "Convert it with pd.to_numeric, or read the file with decimal= or na_values=; "
                 "if the values are labels, wrap the name in C()."
             )
+        if len(levels) > max(0.8 * len(column), 20):
+            raise InputError(
+                f"{quote(self.label)} is text that differs in nearly every row, such as "
+                f"{quote(levels[0])}, so as a factor it would fit each row by itself. Convert it "
+                "to numbers (a date to days), leave it out, or wrap the name in C()."
+            )
         spellings: dict[str, Any] = {}
         for level in levels:
-            twin = spellings.setdefault(" ".join(str(level).casefold().split()), level)
+            plain = unicodedata.normalize("NFKC", str(level)).casefold()
+            twin = spellings.setdefault(" ".join(plain.split()), level)
             if twin != level:
                 raise InputError(
                     f"{quote(self.label)} has both {quote(twin)} and {quote(level)} "
-                    f"({rows(column.index[column.isin([level])])}), which differ only in case or "
-                    "spacing. Merge them with .str.strip().str.lower(), or keep them apart by "
-                    "wrapping the name in C()."
+                    f"({rows(column.index[column.isin([level])])}), which differ only in case, "
+                    "spacing or encoding. Merge them with .str.normalize('NFKC').str.strip()"
+                    ".str.lower(), or keep them apart by wrapping the name in C()."
                 )
 
     def _categorical(self, column: pd.Series) -> pd.Categorical:
@@ -183,9 +223,14 @@ class Factor:
     def _is_rowwise(self, value: Any, sources: Sources, index: pd.Index) -> bool:
         """Evaluate a few rows on their own, and see whether they keep their values."""
         whole = _as_matrix(value)
-        own = {key: sources[key] for key in self.expression.sources}
+        own = {key: sources[key] for key in (*self.expression.sources, *self.expression.branches)}
         spaced = np.unique(np.linspace(0, len(index) - 1, 9).astype(int))
-        for probe in (spaced[::-1][:-1], spaced[:2], spaced[-2:]):
+        probes = [spaced[::-1][:-1], spaced[:2], spaced[-2:]]
+        for key, column in own.items():  # trimming and winsorising change the extremes alone
+            if isinstance(column, pd.Series) and columns.holds(column) == "number":
+                numbers = np.nan_to_num(columns.to_numbers(column, key))
+                probes.append(np.array([numbers.argmin(), numbers.argmax()]))
+        for probe in probes:
             try:
                 part = _as_matrix(self.values(take(own, probe), index[probe]))
             except InputError:

@@ -61,10 +61,13 @@ def tabulate(endog: Any, exog: Any, intercept: bool) -> tuple[str, pd.DataFrame,
         frame = frame.set_axis(y.index)
     names = [str(name) for name in frame.columns]
     ends = ["y"] if y.shape[1] == 1 else ["lower", "upper"]
+    own = list(endog.columns) if isinstance(endog, pd.DataFrame) else [getattr(endog, "name", 0)]
+    if len(set(own)) == len(ends) and all(isinstance(n, str) and n.isidentifier() for n in own):
+        ends = list(map(str, own))
     while set(ends) & set(names):
         ends = [f"{end}_" for end in ends]
     for k, end in enumerate(ends):
         column = y.iloc[:, k]
         frame[end] = columns.align(column if labelled else column.array, frame.index, "endog").array
-    response = ends[0] if len(ends) == 1 else f"[{ends[0]}, {ends[1]}]"
+    response = ends[0] if len(ends) == 1 else f"[`{ends[0]}`, `{ends[1]}`]"
     return f"{response} ~ {int(intercept)}{' + .' if names else ''}", frame, names

@@ -23,8 +23,8 @@ class Category:
     spans_intercept: bool = True
 
 
-def _bounded_ends(name: str, *arguments: Any) -> tuple[Any, Any]:
-    """The ends of the interval term given to ``mid`` or ``spr``, on its index if it has one."""
+def _ends(name: str, *arguments: Any) -> tuple[Any, Any]:
+    """The ends of the interval term given to a function, on its index if it has one."""
     term = arguments[0] if len(arguments) == 1 else arguments
     ends: tuple[Array, ...] | None = None
     if isinstance(term, pd.Series):
@@ -37,7 +37,7 @@ def _bounded_ends(name: str, *arguments: Any) -> tuple[Any, Any]:
     lower, upper = ends
     columns.check_order(lower, upper, index, "The interval")
     open_ = np.isinf(lower) | np.isinf(upper)
-    if open_.any():
+    if name in ("mid", "spr") and open_.any():
         raise InputError(
             f"{name}() is not defined for the open ends in {rows(index[open_])}. "
             "Replace them by finite limits."
@@ -46,13 +46,21 @@ def _bounded_ends(name: str, *arguments: Any) -> tuple[Any, Any]:
     return (pd.Series(lower, index), pd.Series(upper, index)) if labelled else (lower, upper)
 
 
+def lower_end(*term: Any) -> Any:
+    return _ends("lower", *term)[0]
+
+
+def upper_end(*term: Any) -> Any:
+    return _ends("upper", *term)[1]
+
+
 def mid(*term: Any) -> Any:
-    lower, upper = _bounded_ends("mid", *term)
+    lower, upper = _ends("mid", *term)
     return (lower + upper) / 2
 
 
 def spr(*term: Any) -> Any:
-    lower, upper = _bounded_ends("spr", *term)
+    lower, upper = _ends("spr", *term)
     return (upper - lower) / 2
 
 
@@ -64,6 +72,7 @@ def exp10(x: Any) -> Any:
 # Part of the syntax: a caller's function of the same name does not replace these.
 RESERVED = {"C": Category, "I": TRANSFORMS["I"], "mid": mid, "spr": spr}
 BUILT_IN = {**TRANSFORMS, "exp10": exp10, "sqrt": np.sqrt, "inf": np.inf, "Inf": np.inf}
+BUILT_IN |= {"lower": lower_end, "upper": upper_end}
 
 _BRACKETS = "Write an interval as [lower, upper]."
 R_HABITS = {

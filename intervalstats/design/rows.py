@@ -1,27 +1,15 @@
 """The one row mask: which rows a fit uses, and why each other row is dropped."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design.expression import Expression, Sources
+from intervalstats.design.expression import Expression, Sources, absent
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.wording import rows
-
-
-def absent(sources: Sources, keys: Iterable[str], nobs: int) -> Array:
-    """The rows in which any of these sources is missing."""
-    mask = np.zeros(nobs, dtype=bool)
-    for key in keys:
-        values = sources[key]
-        # A frame of the caller's may have gaps in columns that the formula never reads.
-        if isinstance(values, pd.Series):
-            mask |= columns.is_blank(values)
-    return mask
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Sample:
     index: pd.Index
     #: Whole-number weights count repeated rows. Other weights leave the row as the unit.
     counted: bool
-    #: Rows with one code stay together when the sample is split for tuning.
+    #: Clusters: rows with one code stay together in folds, replicates and standard errors.
     groups: Array | None = None
 
     def __len__(self) -> int:
@@ -143,7 +143,7 @@ def build_design(
         sources, index, values = take(sources, used), index[used], values[used]
     lower, upper = specification.response_ends(sources, index)
     predictors = specification.predictors(sources, index)
-    counted = weights is None or bool(np.all(values == np.round(values)))
+    counted = weights is None or bool(np.all(values == np.round(values)) and values.sum() < 2**53)
     sample = Sample(predictors, lower, upper, values, index, counted)
     notes = _edge_notes(specification, sources)
     design = Design(sample, specification, frame, used, sources, dropped, notes)

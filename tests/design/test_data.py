@@ -44,6 +44,32 @@ class TestEnds:
         same(ismf.intreg("[lo, hi] ~ x", data, missing_end="open").fit(), expected)
         same(ismf.intreg("[lo.fillna(-inf), hi.fillna(inf)] ~ x", data).fit(), expected)
 
+    @pytest.mark.parametrize(
+        "response",
+        [
+            "[np.maximum(lo, 0), np.minimum(hi, 40)]",
+            "[-np.minimum(hi, 40), -lo]",
+            "[np.exp(lo / 9), np.exp(hi / 9)]",
+            "[lo - x, hi - x]",
+        ],
+    )
+    def test_both_codings_of_an_open_end_agree(self, data, response):
+        data.loc[105, "hi"] = data.loc[106, "lo"] = np.nan
+        blank = ismf.intreg(f"{response} ~ z", data, missing_end="open").sample
+        opened = ismf.intreg(f"{response} ~ z", data.fillna({"lo": -np.inf, "hi": np.inf})).sample
+        close([blank.lower, blank.upper], [opened.lower, opened.upper])
+
+    def test_the_ends_of_an_interval_column(self, family, data):
+        data["y"] = ism.Intervals(data.lo, data.hi.where(data.z < 2.8, np.inf)).to_pandas()
+        capped = data.assign(hi=data.hi.where(data.z < 2.8, 40))
+        same(family("[lower(y), np.minimum(upper(y), 40)] ~ x", data), family("[lo,hi]~x", capped))
+        with refuses(r"lower\(y\)"):
+            family("np.log(y) ~ x", data)
+
+    def test_codes_are_not_values(self, family, data):
+        with refuses("from_codes"):
+            family("y ~ x", data.assign(y=pd.cut(data.lo, 3, labels=[1, 2, 3])))
+
     def test_one_missing_end_inside_mid(self, family, data):
         data.loc[105, "b"] = np.nan
         with refuses("one end missing in row 105"):
@@ -97,6 +123,32 @@ class TestMissingRows:
             family("[lo, hi] ~ x", data, missing="raise")
         assert family("[lo, hi] ~ x.fillna(0)", data, missing="raise").nobs == 60
 
+    @pytest.mark.parametrize(
+        "end",
+        [
+            "np.where(z > 2, 13, {})",
+            "np.where(z <= 2, {}, 13)",
+            "{}.mask(z > 2, 13)",
+            "{}.where(z <= 2, 13)",
+            "np.where(z > 2, 13, np.where(x > 99, 0, {}))",
+        ],
+    )
+    def test_a_gap_in_the_branch_not_taken_loses_no_row(self, family, data, end):
+        data.loc[data.z > 2, ["lo", "hi"]] = np.nan
+        data.loc[data.z.idxmin(), ["lo", "hi"]] = data.loc[data.z.idxmax(), "z"] = np.nan
+        fit = family(f"[{end.format('lo')}, {end.format('hi')}] ~ x", data)
+        filled = data.copy()
+        filled.loc[data.z > 2, ["lo", "hi"]] = 13
+        assert fit.nobs == 58
+        same(fit, family("[lo, hi] ~ x", filled))
+
+    def test_a_branch_in_a_predictor(self, family, data):
+        expected = family("[lo, hi] ~ t", data.assign(t=data.x.where(data.z > 2, 0)))
+        data["x"] = data.x.where(data.z > 2)
+        fit = family("[lo, hi] ~ np.where(z > 2, x, 0)", data)
+        close(fit.predict(data), expected.fittedvalues, 1e-7)
+        assert fit.plot().has_data()
+
     def test_no_rows_left(self, family, data):
         with refuses("No rows are left.*'x' is missing in every row"):
             family("[lo, hi] ~ x", data.assign(x=None))
@@ -116,7 +168,30 @@ class TestMissingRows:
         close(family("[lo, hi] ~ g", data).params, expected.params)
 
 
+class TestText:
+    @pytest.mark.parametrize("form", ["{:.0f}%", "${:,.0f}", "{:.0f} €"])
+    def test_amounts_are_not_levels(self, family, data, form):
+        with refuses("numbers stored as text"):
+            family("[lo, hi] ~ t", data.assign(t=data.z.map(form.format)))
+
+    def test_dates_and_identifiers_are_not_levels(self, family, data):
+        with refuses("differs in nearly every row"):
+            family("[lo, hi] ~ t", data.assign(t=pd.date_range("2020", periods=60).astype(str)))
+
+    def test_two_encodings_of_one_letter(self, family, data):
+        with refuses("encoding"):
+            family("[lo, hi] ~ g", data.replace({"u": "\u00e9", "v": "e\u0301"}))
+
+
 class TestPrediction:
+    def test_a_term_that_changes_only_the_extremes(self, family, data):
+        def trim(v):
+            return v.clip(*np.sort(v)[[len(v) // 50, -1 - len(v) // 50]])
+
+        fit = family("[lo, hi] ~ trim(x)", data, {"trim": trim})
+        with refuses("depends on the other rows"):
+            fit.predict(data)
+
     @pytest.mark.parametrize(
         "terms",
         [
