@@ -29,8 +29,9 @@ nb_merge_streams = True
 
 autodoc_default_options = {
     "members": True,
-    "exclude-members": "name, by_level, why_point_predictors, predicts_intervals, selects, facts, "
-    "bootstraps_bands, get_metadata_routing, set_fit_request, set_score_request",
+    "exclude-members": "name, options, sample, by_level, why_point_predictors, selects, facts, "
+    "predicts_intervals, bootstraps_bands, get_metadata_routing, set_fit_request, "
+    "set_score_request",
 }
 add_module_names = False
 toc_object_entries_show_parents = "hide"

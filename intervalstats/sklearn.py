@@ -115,6 +115,16 @@ class IntervalSVR(_Estimator):
         self.lam, self.scale, self.solver, self.fit_intercept = lam, scale, solver, fit_intercept
         self.cv, self.random_state, self.n_jobs = cv, random_state, n_jobs
 
+    @property
+    def coef_(self) -> Array:
+        """The slopes, for the linear kernel."""
+        return self.results_.params.to_numpy()[int(self.fit_intercept) :]
+
+    @property
+    def intercept_(self) -> float:
+        """The intercept, for the linear kernel."""
+        return float(self.results_.params.get("Intercept", 0))
+
     def predict(self, X: Any) -> Array:
         """The hidden point, shape (n,)."""
         return self._predict(X)
@@ -195,12 +205,8 @@ class IntervalLinearRegression(_RangeEstimator):
     def __init__(
         self, model: str = "MG", tau: float = 0.5, intervals: Any = None, fit_intercept: bool = True
     ) -> None:
-        self.model, self.tau, self.intervals, self.fit_intercept = (
-            model,
-            tau,
-            intervals,
-            fit_intercept,
-        )
+        self.model, self.tau = model, tau
+        self.intervals, self.fit_intercept = intervals, fit_intercept
 
 
 class IntervalLasso(_RangeEstimator):

@@ -63,3 +63,8 @@ def test_they_are_the_same_models(data):
     estimator = IntervalSVR("minimin").fit(data[["x"]], y)
     close(estimator.results_.params, ism.SVR(y, data.x, "minimin").fit().params)
     assert 0 < estimator.score(data[["x"]], y) < 1
+
+
+def test_a_linear_svr_has_coefficients(data):
+    model = IntervalSVR(lam=0.01).fit(x := data[["x", "z"]], data[["lo", "hi"]])
+    close(x @ model.coef_ + model.intercept_, model.predict(x))

@@ -38,6 +38,8 @@ class Comparison(Summary):
 
 
 def _named(given: Any, what: str) -> dict[str, Any]:
+    if isinstance(given, Model | Results):
+        given = [given]
     if isinstance(given, list | tuple):
         given = {f"({k + 1})": item for k, item in enumerate(given)}
     if not isinstance(given, Mapping) or not given:
@@ -77,9 +79,16 @@ def compare(
     digits = None if digits is None else checks.whole("digits", digits, 0)
     for name, fit in fits.items():
         if not isinstance(fit, Results):
-            raise InputError(f"{quote(name)} is a {type(fit).__name__}, not results. Call .fit().")
+            remedy = (
+                "Call .fit()." if isinstance(fit, Model) else "For plain least squares, fit cm."
+            )
+            raise InputError(
+                f"{quote(name)} is a {type(fit).__name__}, not this package's results. {remedy}"
+            )
     cells = [fit._compared() for fit in fits.values()]
-    keys = list(dict.fromkeys(key for own in cells for key in own))
+    if any(part == "mid" for own in cells for part, _ in own):  # a single equation is for the mid
+        cells = [{(part or "mid", term): own[part, term] for part, term in own} for own in cells]
+    keys = sorted(dict.fromkeys(key for own in cells for key in own), key=lambda key: bool(key[0]))
 
     rows: list[list[Cell]] = []
     errors_shown = False
@@ -137,11 +146,12 @@ def cross_validate(
     Parameters
     ----------
     models : dict
-        A name for each model. They must use the same rows and weights.
+        A name for each model. They must use the same rows, response and weights.
     cv : int or splitter, optional
         A number of folds (5 by default), a scikit-learn splitter, or (train, test) positions.
     groups : str or array_like, optional
         Rows with the same label stay in one fold. They are also passed to a splitter.
+        By default they are the models' own.
     seed : int
     n_jobs : int, optional
         Processes, as in joblib.
@@ -173,8 +183,13 @@ def cross_validate(
                 f"({len(one):,} and {len(other):,} rows), so they cannot share folds. "
                 "Drop the incomplete rows first, and give both the same data."
             )
+        if not np.allclose([one.lower, one.upper], [other.lower, other.upper], rtol=1e-9, atol=0):
+            raise InputError(
+                f"{quote(reference)} and {quote(name)} have different responses, so their scores "
+                "cannot be compared. Give both the same ends, or cross-validate them apart."
+            )
     sample = first.sample
-    codes = sample.groups if groups is None else first.design.labels(groups, "groups")
+    codes = _common_groups(named) if groups is None else first.design.labels(groups, "groups")
     folds = Splitting.of(cv, seed, 5).folds(sample.weights, sample.counted, codes)
     tasks = [
         (name, k, model._detached(), model.sample, codes, fold, tau)
@@ -194,6 +209,17 @@ def cross_validate(
     return scores
 
 
+def _common_groups(models: dict[str, Model]) -> Array | None:
+    declared = {name: m.sample.groups for name, m in models.items() if m.sample.groups is not None}
+    codes = next(iter(declared.values()), None)
+    if codes is not None and not all(np.array_equal(codes, own) for own in declared.values()):
+        raise InputError(
+            f"{listing(list(declared))} have different groups, so they cannot share folds. "
+            "Choose one grouping with groups=."
+        )
+    return codes
+
+
 def _score(
     name: str,
     number: int,
@@ -211,7 +237,8 @@ def _score(
         estimate = model._estimate(sample.reweighted(fold.training(sample.weights)))
     except IntervalStatsError as error:
         raise type(error)(
-            f"{quote(name)} cannot be fitted without fold {number}. {error}"
+            f"{quote(name)} cannot be fitted without fold {number}, which may hold all the rows "
+            f"of a rare level; if so, merge that level with another. {error}"
         ) from None
     losses = model._losses(estimate, test, tau)
     return {

@@ -35,7 +35,9 @@ def curve(
     style = {"marker": "D", "linestyle": "", "markersize": 5} if discrete else {"linewidth": 2}
     for k, line in enumerate(np.reshape(fitted, (len(grid), -1)).T):
         ax.plot(grid, line, color=FIT, label=None if k else names[0], zorder=4, **style)
-    if fitted.ndim == 2 and not discrete:
+    if fitted.ndim == 2 and discrete:
+        ax.vlines(grid, *fitted.T, color=FIT, linewidth=1.2, zorder=2.5)
+    elif fitted.ndim == 2:
         ax.fill_between(grid, *fitted.T, color=FIT, alpha=0.12, linewidth=0, zorder=2)
 
 

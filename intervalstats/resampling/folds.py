@@ -104,6 +104,7 @@ class Splitting:
         except (ValueError, TypeError, IndexError) as error:
             raise InputError(
                 f"cv could not split the {count(n, 'row')} of the fit: {str(error).rstrip('.')}. "
-                "Positions count the rows left after dropping; a grouped splitter needs groups=."
+                "Positions count the rows left after dropping, and cannot serve a model inside "
+                "cross_validate; a grouped splitter needs groups=."
             ) from error
         return folds

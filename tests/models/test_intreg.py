@@ -112,7 +112,7 @@ def test_against_a_general_optimiser(dist, seed):
         if dist == "lognormal":
             law = stats.lognorm(np.exp(theta[2]), scale=np.exp(theta[0] + theta[1] * data.x))
         chance = np.where(data.lo == data.hi, law.pdf(data.lo), law.cdf(data.hi) - law.cdf(data.lo))
-        return -data.w @ np.log(chance + 1e-300)
+        return -data.w @ np.log(chance + 1e-300) / data.w.mean()
 
     fit, found = (
         ismf.intreg("[lo, hi] ~ x", data, dist, weights="w").fit(),
@@ -216,3 +216,9 @@ def test_refusals(data):
         ismf.intreg("[lo, hi] ~ z", data).fit("cluster")
     with pytest.raises(ism.InputError, match="collinear"):
         ismf.intreg("[lo, hi] ~ z + I(2 * z)", data).fit()
+
+
+def test_a_model_from_frames_keeps_their_names(data):
+    fit = ism.IntReg(data[["lo", "hi"]], data[["x"]]).fit()
+    close(fit.predict_conditional(data), fit.predict_conditional())
+    assert fit.model.endog_names == "[lo, hi]"

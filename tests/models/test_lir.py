@@ -91,3 +91,8 @@ def test_refusals(data, formula, options, message):
 def test_the_row_limit():
     with pytest.raises(ism.TooLargeError, match="5,000 rows at most"):
         ism.LIR(np.arange(5001), np.arange(5001))
+
+
+def test_the_level_is_not_set_by_alpha(data):
+    with pytest.raises(ism.InputError, match="beta"):
+        ismf.lir("[lo, hi] ~ x", data).fit().get_prediction().summary_frame(0.01)

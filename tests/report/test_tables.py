@@ -94,6 +94,11 @@ def test_a_comparison_aligns_by_name(wine):
     assert list(table.tidy().model.unique()) == ["svr", "intreg", "bounds"]
 
 
+def test_a_single_equation_stands_with_the_mids(bp):
+    fits = {name: getattr(ismf, name)(BP_FORMULA, bp).fit() for name in ("crm", "cm")}
+    assert line_of(ism.compare(fits), "mid([sbp").split()[-2:] == ["0.4497", "0.4497"]
+
+
 def test_a_comparison_prints_table_1(bp):
     fits = {
         "LS": ismf.ls(BP_FORMULA, bp, "M", 0.3).fit(),

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,16 @@ Function = Callable[[Predictors], Array]
 def critical_value(df: Any, alpha: float) -> Any:
     """The two-sided critical value of Student's t, or of the normal when ``df`` is infinite."""
     return np.where(np.isinf(df), special.ndtri(1 - alpha / 2), special.stdtrit(df, 1 - alpha / 2))
+
+
+def formula_covariance(estimate: Estimate) -> Array:
+    """Each equation's covariance on the diagonal. The rest is unknown, and so NaN."""
+    cov, first = np.full((len(estimate.coef),) * 2, np.nan), 0
+    for block in estimate.equations.values():
+        own = slice(first, first + len(block.coef))
+        cov[own, own] = np.nan if block.cov is None else block.cov
+        first = own.stop
+    return cov
 
 
 def formula_columns(estimate: Estimate, alpha: float) -> dict[str, Array]:
@@ -52,14 +63,30 @@ class Refit:
     model: Model
     sample: Sample
     keys: list[tuple[str, str]]
+    selects: bool
     keep_function: bool
 
     def __call__(self, weights: Array) -> tuple[Array, Function | None]:
-        estimate = self.model._estimate(self.sample.reweighted(weights))
-        if estimate.keys != self.keys:
-            lost = [name for _, name in set(self.keys) ^ set(estimate.keys)]
-            raise InputError(f"{listing(sorted(lost))} did not vary in the rows drawn.")
-        return estimate.coef, estimate.function if self.keep_function else None
+        drawn = self.sample.reweighted(weights)
+        estimate = self.model._estimate(drawn)
+        coef = dict(zip(estimate.keys, estimate.coef, strict=True))
+        # A column that did not vary has no estimate, though to a lasso it is simply not selected.
+        if self.keys and not self.selects:
+            lost = {key[1] for key in self.keys if key not in coef}
+            if lost := lost | (_without_effect(drawn.x) - self._always_without_effect):
+                raise InputError(f"{listing(sorted(lost))} did not vary in the rows drawn.")
+        function = estimate.function if self.keep_function else None
+        return np.array([coef.get(key, 0.0) for key in self.keys]), function
+
+    @cached_property
+    def _always_without_effect(self) -> set[str]:
+        return _without_effect(self.sample.x)
+
+
+def _without_effect(x: Predictors) -> set[str]:
+    """The predictors that are constant beside an intercept, or zero without one."""
+    varies = [(end != (end[0] if x.intercept else 0)).any(axis=0) for end in (x.lower, x.upper)]
+    return {name for name, *ends in zip(x.names, *varies, strict=True) if not any(ends)}
 
 
 @dataclass(frozen=True)

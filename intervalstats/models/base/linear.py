@@ -1,6 +1,7 @@
 """Ordinary least squares as the models use it: refusals by name, and a valid covariance."""
 
 import numpy as np
+from scipy import sparse
 
 from intervalstats.arrays import Array
 from intervalstats.design.sample import Sample
@@ -41,20 +42,38 @@ def reduce(
 def ordinary(
     x: Array, y: Array, sample: Sample, names: tuple[str, ...], alternative: str
 ) -> Equation:
-    """Least squares with the classical covariance, or under sampling weights the HC1 sandwich."""
+    """Least squares with the classical covariance; for sampling weights or clusters, a sandwich."""
     reduced = reduce(x, y, sample, names, alternative)
     names, coef = with_intercept(names, reduced.intercept), reduced.with_constant(reduced.slopes)
-    df = sample.size - len(coef)
+    df, clusters = sample.size - len(coef), sample.groups
     if df <= 0:
         return Equation(names, coef)
     whitener = reduced.whitener
-    if sample.counted:
+    if sample.counted and clusters is None:
         return Equation(names, coef, whitener @ whitener.T * reduced.mean_square / df, df)
-    scores = reduced.whiten(x) * ((y - Equation(names, coef)(x)) * influence_scale(sample))[:, None]
-    scores = scores @ whitener.T
-    return Equation(names, coef, scores.T @ scores * sample.size / df, df)
+    scores = reduced.whiten(x) * (y - Equation(names, coef)(x))[:, None]
+    parts = independent_parts(scores @ whitener.T, sample, clusters)
+    cov = parts.T @ parts * small_sample_factor(sample, len(coef), clusters)
+    return Equation(names, coef, cov, df if clusters is None else len(parts) - 1)
 
 
-def influence_scale(sample: Sample) -> Array:
-    """What multiplies a row's score in a sandwich: a repeated row adds variance once per copy."""
-    return (np.sqrt(sample.weights) if sample.counted else sample.weights) / sample.weights.sum()
+def independent_parts(scores: Array, sample: Sample, clusters: Array | None) -> Array:
+    """The rows P for which P'P is the variance of the weighted mean of these scores.
+
+    A repeated row adds variance once for each copy. G clusters get the factor G / (G − 1).
+    """
+    weights, total = sample.weights, sample.weights.sum()
+    if clusters is None:
+        return scores * ((np.sqrt(weights) if sample.counted else weights) / total)[:, None]
+    codes = np.unique(clusters, return_inverse=True)[1]
+    sums = sparse.csr_array((weights / total, (codes, np.arange(len(codes))))) @ scores
+    return sums * np.sqrt(len(sums) / max(len(sums) - 1, 1))
+
+
+def small_sample_factor(sample: Sample, coefficients: int, clusters: Array | None) -> float:
+    """What least squares multiplies a sandwich by, as in Stata and statsmodels."""
+    return (sample.size - (clusters is not None)) / (sample.size - coefficients)
+
+
+def cluster_label(clusters: Array) -> str:
+    return f"cluster ({clusters.max() + 1:,} groups)"

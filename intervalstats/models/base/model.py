@@ -57,7 +57,8 @@ class Model:
     cv : int or splitter, optional
         The folds that choose any tuning value left at ``None``.
     groups : str or array_like, optional
-        Rows with the same label are never split between those folds.
+        Clusters. Rows with one label share a fold and are resampled together, and standard errors
+        allow for their dependence.
     seed : int
         The seed of the folds.
     n_jobs : int, optional

@@ -14,7 +14,13 @@ from intervalstats.design.specification import NewRows
 from intervalstats.errors import ConvergenceError, UnavailableError
 from intervalstats.models.base import tables
 from intervalstats.models.base.estimate import Estimate
-from intervalstats.models.base.inference import Bootstrap, Prediction, Refit, formula_columns
+from intervalstats.models.base.inference import (
+    Bootstrap,
+    Prediction,
+    Refit,
+    formula_columns,
+    formula_covariance,
+)
 from intervalstats.models.base.model import Model
 from intervalstats.report.cells import Cell
 from intervalstats.report.summary import Fact, Summary, Table
@@ -36,8 +42,9 @@ class Results(Generic[M, E]):
     #: Whether confidence bands come from the bootstrap, once there is one.
     bootstraps_bands: ClassVar[bool] = True
 
-    def __init__(self, model: M, estimate: E) -> None:
+    def __init__(self, model: M, estimate: E, clusters: Array | None = None) -> None:
         self.model, self._fit = model, estimate
+        self._clusters = model.sample.groups if clusters is None else clusters
         self._bootstrap: Bootstrap | None = None
 
     def __repr__(self) -> str:
@@ -50,7 +57,7 @@ class Results(Generic[M, E]):
 
     @property
     def params(self) -> Any:
-        """The coefficients. With two equations, index them first: ``params["mid"]``."""
+        """The coefficients. With two equations, index them first, as in ``params["mid"]``."""
         if not self._fit.equations:
             raise UnavailableError("This fit is a curve and has no coefficients. Use predict().")
         return self._by_term(self._fit.coef)
@@ -151,13 +158,20 @@ class Results(Generic[M, E]):
             Processes, as in joblib. By default those of the model.
         groups : str or array_like, optional
             A column's name, or a label for each row, to resample whole clusters.
-            By default the model's ``groups``, if it has any.
+            By default the clusters of the model or of the fit, if there are any.
         """
         reps, seed = checks.whole("reps", reps, 2), checks.whole("seed", seed, 0)
         model, sample = self.model, self.model.sample
-        clusters = sample.groups if groups is None else model.design.labels(groups, "groups")
+        clusters = self._clusters if groups is None else model.design.labels(groups, "groups")
+        refit = Refit(
+            model._detached(**self._tuning()),
+            sample,
+            self._fit.keys,
+            self.selects,
+            self.bootstraps_bands,
+        )
         fits, failures = replicate(
-            Refit(model._detached(**self._tuning()), sample, self._fit.keys, self.bootstraps_bands),
+            refit,
             sample.weights,
             sample.counted,
             clusters,
@@ -172,6 +186,7 @@ class Results(Generic[M, E]):
             )
         unit = "observations" if sample.size > len(sample) else "rows"
         results = copy.copy(self)
+        results._clusters = clusters
         results._bootstrap = Bootstrap(
             np.array([coef for coef, _ in fits]),
             [function for _, function in fits if function is not None],
@@ -263,12 +278,26 @@ class Results(Generic[M, E]):
         limits = [self._column(end, "Intervals", alpha) for end in ("conf_low", "conf_high")]
         return pd.DataFrame(np.column_stack(limits), index=self._term_index())
 
+    def cov_params(self) -> pd.DataFrame:
+        """The coefficients' covariance, NaN where there is no valid formula."""
+        self.params  # noqa: B018 - raises for a fit without coefficients
+        if self._bootstrap is not None:
+            cov = np.atleast_2d(np.cov(self._bootstrap.coef.T))
+        elif np.isnan(cov := formula_covariance(self._fit)).all():
+            raise self._needs_bootstrap("Covariances")
+        return pd.DataFrame(cov, self._term_index(), self._term_index())
+
     # Reporting.
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The model, its fit and its coefficients, to print or to export."""
         design, tidy = self.model.design, self.tidy(alpha)
         notes = [*tables.dropped_notes(design.dropped), *design.notes, *self._notes()]
+        if design.sample.size > 10 * self.nobs:
+            notes.append(
+                f"Whole-number weights count as repeated rows, here {design.sample.size:,}. "
+                "If they are survey weights, divide them by their mean."
+            )
         if self._bootstrap is not None:
             notes += self._bootstrap.notes
         notes += self._table_notes(tidy)

@@ -47,10 +47,10 @@ class Projection:
         )
         return np.column_stack([centre - radius, centre + radius])
 
-    def errors(self, directions: Array) -> Array:
+    def errors(self, directions: Array, clusters: Array | None) -> Array:
         """The ends' standard errors. Each end is a least-squares fit to one corner response."""
         sample, z = self.sample, self.z
-        shares, scale = sample.weights / sample.weights.sum(), linear.influence_scale(sample)
+        shares = sample.weights / sample.weights.sum()
         found = np.full((len(directions), 2), np.nan)
         for part in self._blocks(directions) if sample.size > z.shape[1] else ():
             c = directions[part] @ z.T
@@ -60,8 +60,9 @@ class Projection:
             for k, sign in enumerate((-1, 1)):
                 corner = sample.mid + sign * offsets
                 resid = corner - (corner * shares) @ z @ z.T
-                variance = np.square(c * resid * scale).sum(axis=1)
-                found[part, k] = np.sqrt(variance * sample.size / (sample.size - z.shape[1]))
+                parts = linear.independent_parts((c * resid).T, sample, clusters)
+                factor = linear.small_sample_factor(sample, z.shape[1], clusters)
+                found[part, k] = np.sqrt(np.square(parts).sum(axis=0) * factor)
         return found
 
     def _blocks(self, directions: Array) -> list[slice]:
@@ -122,13 +123,13 @@ class BoundsResults(PlottedResults["Bounds", Estimate]):
 
     @property
     def resid(self) -> pd.DataFrame:
-        """An interval that holds each row's residual: the observed one minus the predicted one."""
+        """An interval that holds each row's residual, as the observed minus the predicted one."""
         sample = self.model.sample
         return self._by_row(np.column_stack([sample.lower, sample.upper]) - self._fitted[:, ::-1])
 
     def _inference(self, alpha: float) -> dict[str, Array]:
         if self._bootstrap is None:
-            errors = self._projection.errors(self._projection.reduced.whitener)
+            errors = self._projection.errors(self._projection.reduced.whitener, self._clusters)
         else:
             errors = self._bootstrap.coef.std(axis=0, ddof=1).reshape(2, -1).T
         low, high = imbens_manski(self.params.to_numpy(), errors, alpha).T
@@ -143,10 +144,14 @@ class BoundsResults(PlottedResults["Bounds", Estimate]):
         return super().conf_int(alpha).loc["lower"].rename_axis(None)
 
     def _band(self, x: Predictors, alpha: float) -> tuple[Array, Array]:
-        """The confidence limits lie outside the bounds, so each end has a band on one side."""
+        """The confidence limits lie outside the bounds, so each end has a band on one side.
+
+        They come from the formula even after a bootstrap, whose replicates would each hold a copy
+        of the data; they do respect its clusters.
+        """
         directions, place = self._projection.directions(x)
         ends = self._projection.ends(directions)
-        limits = imbens_manski(ends, self._projection.errors(directions), alpha)
+        limits = imbens_manski(ends, self._projection.errors(directions, self._clusters), alpha)
         return np.minimum(ends, limits)[place], np.maximum(ends, limits)[place]
 
     def _prediction_columns(self, x: Predictors, alpha: float) -> dict[str, Array]:
@@ -159,9 +164,10 @@ class BoundsResults(PlottedResults["Bounds", Estimate]):
         }
 
     def _description(self) -> list[Fact]:
+        formula = "HC1" if self._clusters is None else linear.cluster_label(self._clusters)
         return [
             ("Intervals", "Imbens-Manski"),
-            ("Covariance", "HC1" if self._bootstrap is None else "bootstrap"),
+            ("Covariance", formula if self._bootstrap is None else "bootstrap"),
         ]
 
     def _statistics(self) -> list[Fact]:
@@ -217,7 +223,8 @@ class Bounds(PointModel):
             (sample.lower, sample.upper),
             sample.index,
             "That makes the bounds infinite. State a limit that you can defend, as in "
-            "[lo, np.minimum(hi, limit)], and report how the bounds depend on it.",
+            "[lo, np.minimum(hi, limit)] or [lower(y), np.minimum(upper(y), limit)], and report "
+            "how the bounds depend on it.",
         )
 
     def fit(self) -> BoundsResults:

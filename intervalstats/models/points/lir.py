@@ -91,7 +91,7 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
 
     @property
     def confidence_level(self) -> float:
-        """The level as R's linLIR defines it: P(k_lower < B ≤ k_upper) for a binomial B."""
+        """The level as R's linLIR defines it, P(k_lower < B ≤ k_upper) for a binomial B."""
         p, epsilon = self.model.p, self.model.epsilon
         p += epsilon if p <= 0.5 else -epsilon
         return self._at_most(self.k_upper, p) - self._at_most(self.k_lower, p)
@@ -110,7 +110,7 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
 
     @property
     def asymptotic_level(self) -> float:
-        """The level in large samples: the chi-squared(1) probability below −2 log β."""
+        """The level in large samples, which is the chi-squared(1) probability below −2 log β."""
         return float(special.chdtr(1, -2 * np.log(self.model.beta)))
 
     @property
@@ -128,7 +128,9 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
         )
 
     def _band(self, x: Predictors, alpha: float) -> tuple[Array, Array]:
-        """The envelope of the undominated lines. Its level is set by beta, not by alpha."""
+        """The envelope of the undominated lines."""
+        if alpha != 0.05:
+            raise InputError("lir's level is set by the model's beta, not by alpha. Refit with it.")
         mid = x.mid[:, 0]
         heights = np.full((len(x), 2), np.nan)
         heights[np.isfinite(mid)] = self._heights(mid[np.isfinite(mid)])

@@ -217,9 +217,10 @@ class RangeResults(PlottedResults[R, E]):
                 f"({rows(sample.index[inverted])}), and are collapsed to their midpoint."
             )
         if self._bootstrap is None and any(e.cov is not None for e in self._fit.equations.values()):
-            notes.append(
-                "Standard errors assume independent errors with a common variance."
-                if sample.counted
-                else "Standard errors are robust (HC1), as sampling weights require."
-            )
+            errors = "assume independent errors with a common variance"
+            if sample.groups is not None:
+                errors = f"allow for {count(int(sample.groups.max()) + 1, 'cluster')}"
+            elif not sample.counted:
+                errors = "are robust (HC1), as sampling weights require"
+            notes.append(f"Standard errors {errors}.")
         return notes

@@ -105,7 +105,7 @@ class SetArithmeticResults(RangeResults[S, E]):
 
     @property
     def delta(self) -> Intervals:
-        """Δ, the interval intercept: the mean residual. It is [0, 0] under ``0 +``."""
+        """The interval intercept Δ, which is the mean residual. It is [0, 0] under ``0 +``."""
         if not self.model.sample.x.intercept:
             return Intervals(0, 0)
         return Intervals.from_mid_spr(*(block.coef[0] for block in self._fit.equations.values()))

@@ -86,9 +86,16 @@ def maximise(dist: str, sample: Sample, with_influence: bool = False) -> Maximum
     )
 
 
+def by_observation(sample: Sample) -> Sample:
+    """Sampling weights rescaled to a mean of one, so that their size cannot pass for evidence."""
+    if sample.counted:
+        return sample
+    return replace(sample, weights=sample.weights / sample.weights.mean())
+
+
 def null_sample(sample: Sample) -> Sample:
     """The same response with an intercept alone, and repeated intervals merged."""
-    lower, upper, weights = sample.lower, sample.upper, sample.weights
+    lower, upper, weights = sample.lower, sample.upper, by_observation(sample).weights
     if (distinct := distinct_rows([lower, upper])) is not None:
         first, number = distinct
         lower, upper, weights = lower[first], upper[first], np.bincount(number, weights)

@@ -12,12 +12,14 @@ from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
 from intervalstats.models.base.estimate import Equation, Estimate, Line, with_intercept
-from intervalstats.models.base.linear import influence_scale
+from intervalstats.models.base.linear import cluster_label, independent_parts
 from intervalstats.models.points.family import PointModel
 from intervalstats.models.points.intreg import estimation
 from intervalstats.models.points.intreg.results import IntRegEstimate, IntRegResults
 from intervalstats.solvers.distributions import row_terms
 from intervalstats.wording import rows
+
+COV_TYPES = ("nonrobust", "HC0", "cluster")
 
 
 @dataclass(frozen=True)
@@ -71,45 +73,42 @@ class IntReg(PointModel):
             )
 
     def fit(
-        self, cov_type: str = "nonrobust", cov_kwds: Mapping[str, Any] | None = None
+        self, cov_type: str | None = None, cov_kwds: Mapping[str, Any] | None = None
     ) -> IntRegResults:
         """Maximise the likelihood.
 
         Parameters
         ----------
-        cov_type : {"nonrobust", "HC0", "cluster"}
+        cov_type : {"nonrobust", "HC0", "cluster"}, optional
             The inverse information; the sandwich; or the sandwich over G clusters, times
-            G / (G − 1).
+            G / (G − 1). The default is the first, or the last if the model has ``groups``.
         cov_kwds : dict, optional
             For clusters, ``{"groups": ...}`` with a column's name or a label for each row.
+            By default they are the model's.
         """
-        checks.choice("cov_type", cov_type, ("nonrobust", "HC0", "cluster"))
-        if set(cov_kwds or ()) != ({"groups"} if cov_type == "cluster" else set()):
+        clusters = self.sample.groups
+        if cov_type is None:
+            cov_type = "nonrobust" if clusters is None else "cluster"
+        clustered = checks.choice("cov_type", cov_type, COV_TYPES) == "cluster"
+        if clustered and cov_kwds and set(cov_kwds) == {"groups"}:
+            clusters = self.design.labels(cov_kwds["groups"], "groups")
+        elif cov_kwds or (clustered and clusters is None):
             raise InputError(
                 "cov_type='cluster' and cov_kwds={'groups': ...} go together, and there are no "
                 "other cov_kwds. Give a column's name, or a label for each row."
             )
-        clusters = self.design.labels(cov_kwds["groups"], "groups") if cov_kwds else None
-        return IntRegResults(self, self._estimate(self.sample, cov_type, clusters))
+        estimate = self._estimate(self.sample, cov_type, clusters if clustered else None)
+        return IntRegResults(self, estimate, clusters)
 
     def _estimate(
         self, sample: Sample, cov_type: str = "nonrobust", clusters: Array | None = None
     ) -> IntRegEstimate:
+        sample = estimation.by_observation(sample)
         maximum = estimation.maximise(self.dist, sample, with_influence=cov_type != "nonrobust")
-        cov, label = maximum.cov, cov_type
+        cov, label = maximum.cov, cov_type if clusters is None else cluster_label(clusters)
         if maximum.influence is not None:
-            factor = influence_scale(sample) * sample.weights.sum()
-            if clusters is None:
-                sums = maximum.influence * factor[:, None]
-            else:
-                number, label = clusters.max() + 1, f"cluster ({clusters.max() + 1:,} groups)"
-                sums = np.column_stack(
-                    [
-                        np.bincount(clusters, column * sample.weights)
-                        for column in maximum.influence.T
-                    ]
-                ) * np.sqrt(number / (number - 1))
-            cov = sums.T @ sums
+            parts = independent_parts(maximum.influence * sample.weights.sum(), sample, clusters)
+            cov = parts.T @ parts
         names = with_intercept(sample.x.names, sample.x.intercept)
         equation = Equation(names, maximum.beta, cov[:-1, :-1])
         function = (_Exponential if self.dist == "lognormal" else Line)(equation)

@@ -34,7 +34,7 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
 
     @property
     def scale(self) -> float:
-        """σ: the errors' standard deviation, or for the logistic its scale parameter."""
+        """The errors' standard deviation σ, or for the logistic its scale parameter."""
         return self._fit.scale
 
     @property
@@ -78,11 +78,6 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
         """Its p-value, from the chi-squared law on ``df_model`` degrees of freedom."""
         return float(special.chdtrc(self.df_model, self.llr))
 
-    def cov_params(self) -> pd.DataFrame:
-        """The covariance of the regression coefficients."""
-        cov = self._fit.cov[:-1, :-1] if self._bootstrap is None else np.cov(self._bootstrap.coef.T)
-        return pd.DataFrame(np.atleast_2d(cov), self._term_index(), self._term_index(), copy=True)
-
     @property
     def _law(self) -> Law:
         return estimation.LAWS[self.model.dist]
@@ -109,8 +104,10 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
         reach = self._law.quantile(1 - alpha / 2) * np.sqrt(
             self.scale**2 + variance / self._law.sd**2
         )
+        centre = "median" if self.model.dist == "lognormal" else "mean"
+        columns = super()._prediction_columns(x, alpha)
         return {
-            **super()._prediction_columns(x, alpha),
+            **{name.replace("mean", centre): values for name, values in columns.items()},
             "obs_ci_lower": self._original(line - reach),
             "obs_ci_upper": self._original(line + reach),
         }
@@ -192,7 +189,7 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
             )
         elif not self.model.sample.counted and self._bootstrap is None:
             notes.append(
-                "The standard errors and the LR test count the weights as numbers of rows. "
-                "For sampling weights, use fit(cov_type='HC0') or clusters."
+                "The weights are rescaled to a mean of one, and the errors and the LR test trust "
+                "the model. For a survey's design, use fit(cov_type='HC0') or clusters."
             )
         return notes

@@ -63,7 +63,7 @@ class SVRResults(PlottedResults[Any, SVREstimate]):
 
     @property
     def duality_gap(self) -> float:
-        """A proof of accuracy: ``objective`` is within this of the true minimum."""
+        """A proof of accuracy, since ``objective`` is within this of the true minimum."""
         return self._fit.solution.gap
 
     @property
