@@ -149,8 +149,8 @@ class Summary:
         for table in self.tables:
             blocks.append(("l" + "r" * (len(table.header) - 1), [[*table.header], [], *table.rows]))
         lines = [
-            r"\begin{center}\small",
-            rf"\textbf{{{cells.as_latex(self.title)}}}\par\smallskip",
+            r"\begin{center}\small\setlength{\tabcolsep}{2pt}",
+            rf"\textbf{{{cells.as_latex(self.title)}}}\par\nopagebreak\smallskip",
         ]
         for k, (aligns, rows) in enumerate(blocks):
             lines += [
