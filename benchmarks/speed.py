@@ -28,7 +28,7 @@ import intervalstats.formula.api as ismf
 LIKE_LIBSVM = {"rule": "minimin", "loss": "absolute", "scale": False}
 
 
-def seconds(work, budget=6.0):
+def seconds(work, budget=12.0):
     """The median of 3 to 15 runs, as many as fit in the budget, after one to warm up."""
     work()
     times = []
@@ -65,6 +65,12 @@ def report(name, work, peer, peer_time, faster=None, within=None):
 
 def row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
+
+
+def header(*names):
+    print()
+    row(*names)
+    row(*["---"] * len(names))
 
 
 def simulated(n, p, signal):
@@ -221,6 +227,7 @@ def censored():
 
 def everyday():
     """Calls without a peer: the wine paper's, every rule and loss at scale, and LIR."""
+    header("Work", "Time", "Peak memory", "Gap")
     wine, large = ism.datasets.load_wine(), simulated(10**6, 10, plane)[2]
     figure_3 = {"kernel": "gaussian", "loss": "absolute", "lam": 1e-6, "sigma": 1, "scale": False}
     calls = {
@@ -245,13 +252,11 @@ def everyday():
                 )
     for name, (formula, data, options) in calls.items():
         cells = measure(lambda f=formula, d=data, o=options: ismf.svr(f, d, **o).fit())[1]
-        row(name, *cells, "", "", "")
+        row(name, *cells)
     for n in (514, 5000):
         data = simulated(n, 1, plane)[2]
-        cells = measure(
-            lambda d=data: ismf.lir("[lo, hi] ~ [x0 - 0.1, x0 + 0.1]", d).fit().summary()
-        )[1]
-        row(f"`lir` with its set, {n:,} rows", *cells, "", "", "")
+        model = ismf.lir("[lo, hi] ~ [x0 - 0.1, x0 + 0.1]", data)
+        row(f"`lir` with its set, {n:,} rows", *measure(lambda m=model: m.fit().summary())[1])
 
 
 BENCHMARKS = (
@@ -268,9 +273,8 @@ BENCHMARKS = (
 )
 
 if __name__ == "__main__":
-    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
-    row("Work", "Time", "Peak memory", "Gap", "Against", "Ratio", "Target")
-    row(*["---"] * 7)
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    header("Work", "Time", "Peak memory", "Gap", "Against", "Ratio", "Target")
     for benchmark in BENCHMARKS:
         if benchmark.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             benchmark()

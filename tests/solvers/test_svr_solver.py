@@ -11,10 +11,11 @@ import intervalstats as ism
 from intervalstats.kernels import Gaussian, Laplacian, Polynomial
 from intervalstats.losses import LOSSES, RULES, Loss, residual
 from intervalstats.solvers.svr import newton, screening
+from intervalstats.solvers.svr.bordered import BorderedSystem
 from intervalstats.solvers.svr.factor import pivoted_cholesky
 from intervalstats.solvers.svr.problem import Problem
 from tests import twins
-from tests.support import close
+from tests.support import close, seeds
 
 
 def simulate(n, p):
@@ -42,10 +43,13 @@ class TestEveryRuleAndLoss:
         problem = Problem(*simulate(16_000, 1), rule, Loss(loss, 0, 1), kernel)
         assert problem.descent.subsample is not None
         space, rows, zero = problem.basis.space, problem.rows, np.zeros(16_000)
-        for lam in (1e-3, 1e-5, 0.9e-5):
+        for lam in (1e-3, 3e-4, 1e-4, 1e-5, 0.9e-5):
             start = newton.Iterate(np.zeros(space.size), zero, zero)
             plain = newton.minimise(space, rows, lam, start, 1.0, 1e-10)
             close(problem.solve(lam).objective, plain.excess + rows.floor, 1e-9)
+            found = problem.descent.path[-1][1]
+            on_all_rows = newton.assess(space, rows, lam, found.coef, found.values, found.pull)
+            assert on_all_rows.gap <= found.gap + 1e-12 * found.excess
 
 
 def test_the_gap_holds_for_the_true_kernel_with_rows_set_aside():
@@ -58,6 +62,41 @@ def test_the_gap_holds_for_the_true_kernel_with_rows_set_aside():
     dual = 2 * lam * alpha @ np.where(alpha > 0, lower, upper) - lam * alpha @ f
     assert (np.abs(2 * lam * alpha / w) <= 1 + 1e-12).all()
     close([primal, dual], [solution.objective] * 2, 1e-8)
+
+
+@seeds(3)
+def test_a_reused_factor_gives_the_same_steps(seed):
+    rng, n = np.random.default_rng(seed), 450
+    gram = twins.gram("gaussian", rng.normal(size=(n, 5)))
+    system, used, ridge = BorderedSystem(np.tril(gram)), rng.random(n) < 0.8, np.full(n, 0.01)
+    borders = 0
+    for _ in range(8):
+        used ^= rng.random(n) < 0.02
+        ridge[rng.random(n) < 0.005] *= 2
+        rows, right = np.flatnonzero(used), rng.normal(size=used.sum())
+        expected = np.linalg.solve(gram[np.ix_(rows, rows)] + np.diag(ridge[rows]), right)
+        close(system.solve(rows, ridge[rows], right), expected)
+        borders += len(system.columns)
+    assert borders
+
+
+def test_an_inaccurate_step_is_taken_again(monkeypatch):
+    def objective():
+        problem = Problem(*simulate(300, 4), "minimin", Loss("squared"), Laplacian(2))
+        return problem.solve(1e-4).objective
+
+    def backwards(system, *arguments):
+        return solve(system, *arguments) * (-1 if system.single_precision else 1)
+
+    expected, solve = objective(), BorderedSystem.solve
+    monkeypatch.setattr(BorderedSystem, "solve", backwards)
+    close(objective(), expected)
+
+
+def test_a_path_goes_on_after_every_interval_is_hit():
+    problem = Problem(*simulate(400, 8), "minimin", Loss("absolute"), Gaussian(2))
+    first, *_, last = (problem.solve(lam) for lam in (1e-5, 1e-6, 1e-7))
+    close(first.objective, 100 * last.objective, 1e-6)  # only the penalty is left
 
 
 def test_a_low_rank_kernel_forms_no_square_matrix():

@@ -35,22 +35,6 @@ def solve_features(matrix: Array, right: Array) -> Array:
     return np.zeros_like(right)
 
 
-def solve_gram(gram: Array, rows: Array, ridge: Array, right: Array) -> Array:
-    """Solve (K[rows, rows] + diag(ridge)) x = right."""
-    # While the ridge is large, single precision gives a Newton step as good, in half the time.
-    rough = len(rows) > 500 and ridge.min() > 1e-7 * np.diag(gram)[rows].sum()
-    jitter = 0.0
-    while len(right) and jitter < 1:
-        system = principal(gram, rows, np.float32 if rough else np.float64)
-        system.flat[:: len(rows) + 1] += ridge + jitter * np.diag(system)
-        potrf = lapack.spotrf if rough else lapack.dpotrf
-        factor, failed = potrf(system.T, clean=False, overwrite_a=True)
-        if not failed:
-            return solve_factored(factor, right)
-        jitter, rough = 0.0 if rough else max(100 * jitter, EPS * len(right)), False
-    return np.zeros_like(right)
-
-
 def principal(gram: Array, rows: Array, dtype: type = np.float64) -> Array:
     """The lower triangle of K[rows, rows], for ascending rows. The rest is never read."""
     part: Array = np.zeros((len(rows), len(rows)), dtype)

@@ -8,12 +8,31 @@ the row then starts from a cost, its ``floor``, and has a kink at the mid.
 A row's *pull* g is minus that slope. It is the dual variable: α = weight·g / (2λ).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import wraps
 
 import numpy as np
 
-from intervalstats.arrays import Array
+from intervalstats.arrays import Array, blocks
 from intervalstats.losses import Loss
+
+_BLOCK = 2**15
+
+
+def _in_blocks(method: Callable[["Rows", Array], Array]) -> Callable[["Rows", Array], Array]:
+    """Run a row-by-row method on blocks, so that its temporaries stay in the cache."""
+
+    @wraps(method)
+    def blocked(rows: "Rows", f: Array) -> Array:
+        if len(f) <= _BLOCK:
+            return method(rows, f)
+        result = np.empty(len(f))
+        for part in blocks(len(f), 1, _BLOCK):
+            result[part] = method(rows.take(part), f[part])
+        return result
+
+    return blocked
 
 
 @dataclass(frozen=True)
@@ -72,9 +91,13 @@ class Rows:
         bent = np.minimum(distance, (self.cap - self.kink) / self.curvature)
         return bent * (self.kink + self.curvature / 2 * bent) + self.cap * (distance - bent)
 
+    @_in_blocks
+    def cost_at(self, f: Array) -> Array:
+        return self.cost(np.abs(self.shortfall(f)))
+
     def risk(self, f: Array) -> float:
         """The risk above the floor."""
-        return float(self.weights @ self.cost(np.abs(self.shortfall(f))))
+        return float(self.weights @ self.cost_at(f))
 
     def gap(self, f: Array, pull: Array) -> float:
         """The rows' share of the duality gap.
@@ -82,9 +105,8 @@ class Rows:
         That share is the Fenchel–Young sum Σ w [ℓ(f) + ℓ*(−g) + g f], whose terms are each
         non-negative, and zero just when g is minus a slope of the loss at f.
         """
-        cost = self.cost(np.abs(self.shortfall(f)))
         edge = np.where(pull > 0, self.left, np.where(pull < 0, self.right, f))
-        gap = cost + pull * (f - edge)
+        gap = self.cost_at(f) + pull * (f - edge)
         if self.curvature:
             gap += np.maximum(np.abs(pull) - self.kink, 0) ** 2 / (2 * self.curvature)
         return max(float(self.weights @ gap), 0.0)
@@ -117,11 +139,13 @@ class Rows:
             way -= np.sign(centre) * np.maximum(np.abs(centre) - self.kink, 0) / self.curvature
         return centre + curvature / self.weights * way
 
+    @_in_blocks
     def pull(self, f: Array) -> Array:
         """The pull of the exact loss, taken as zero at a kink."""
         way = self.shortfall(f)
         return np.sign(way) * (self.slope(np.abs(way)) if self.curvature else self.cap)
 
+    @_in_blocks
     def margin(self, f: Array) -> Array:
         """How far f can move before the row's loss changes from one piece to another."""
         signed = np.maximum(self.left - f, f - self.right)

@@ -2,8 +2,9 @@
 
 Given a rough f, most rows are far from any kink of their loss and will stay on the same piece.
 They are set aside, the small problem is solved, and the guess is checked on all rows (Portnoy and
-Koenker's device for quantile regression). The start is a subsample's solution, the last λ's, or one
-round on all rows. The constants here affect the speed, never the answer.
+Koenker's device for quantile regression). The start is a subsample's solution, a line through the
+last two along a path of λ, or one round on all rows. The constants affect the speed, never the
+answer.
 """
 
 from dataclasses import replace
@@ -23,7 +24,8 @@ class Descent:
 
     def __init__(self, space: Space, rows: Rows) -> None:
         self.space, self.rows = space, rows
-        self.last: Iterate | None = None
+        self.path: list[tuple[float, Iterate]] = []  # the last two solutions
+        self.miss: float | None = None  # by how much the line through them was last wrong
         self.subsample: Descent | None = None
         n = len(rows)
         if isinstance(space, FeatureSpace) and n > max(8000, 40 * _THINNING * space.size):
@@ -36,19 +38,51 @@ class Descent:
 
     def solve(self, lam: float, tolerance: float) -> Iterate:
         space, rows = self.space, self.rows
+        guess, attempt = self._extrapolate(lam), None
         if self.subsample is not None:
-            start, tau = self._from_subsample(self.subsample, lam, tolerance)
+            if guess is not None:
+                attempt = self._from_guess(self.subsample, guess, lam, tolerance)
+            start, tau = attempt or self._from_subsample(self.subsample, lam, tolerance)
         else:
             zero = np.zeros(len(rows))
-            start = replace(self.last or Iterate(np.zeros(space.size), zero, zero), gap=np.inf)
-            share = 0.03 if self.last else 0.4 if isinstance(space, GramSpace) else 2.0
-            tau = share * (rows.natural_tau(start.values) or rows.natural_tau(zero) or 1.0)
+            start = self.path[-1][1] if self.path else Iterate(np.zeros(space.size), zero, zero)
+            start = replace(start, gap=np.inf)
+            share = 0.03 if self.path else 0.12 if isinstance(space, GramSpace) else 2.0
+            # A start that hits every interval leaves only rounding error to take a scale from.
+            tau = share * (max(rows.natural_tau(start.values), rows.natural_tau(zero) / 100) or 1.0)
             if isinstance(space, GramSpace) and space.size > 2000 and not rows.curvature:
                 start, tau = self._from_first_round(lam, start, tau, tolerance)
         if start.gap == np.inf or start.gap > tolerance * start.excess:
             start = minimise(space, rows, lam, start, tau, tolerance)
-        self.last = start
+        if guess is not None and self.subsample is not None:
+            self.miss = float(np.abs(self.subsample.space.values(start.coef - guess)).max())
+        self.path = [*self.path[-1:], (lam, start)]
         return start
+
+    def _extrapolate(self, lam: float) -> Array | None:
+        """The coefficients at λ on the line through the last two solutions, if it lies ahead."""
+        if len(self.path) < 2:
+            return None
+        (older, before), (newer, last) = self.path
+        if not lam < newer < older:
+            return None
+        return last.coef + (last.coef - before.coef) * (newer - lam) / (older - newer)
+
+    def _from_guess(
+        self, subsample: "Descent", guess: Array, lam: float, tolerance: float
+    ) -> tuple[Iterate, float] | None:
+        """Trust the guess to about its last error; None if that settles too few rows."""
+        space, few, last = self.space, subsample.rows, self.path[-1][1]
+        rough = subsample.space.values(guess)
+        margin = few.margin(rough)
+        miss = self.miss or 0.1 * np.abs(subsample.space.values(guess - last.coef)).max()
+        band = max(1.5 * miss, np.quantile(margin, min(30 * space.size / len(self.rows), 1)))
+        if np.mean(margin <= band) > 0.5:
+            return None
+        start = Iterate(guess, space.values(guess), last.pull, last.excess)
+        tau = _tau_for(band, few.weights @ np.abs(few.pull(rough)))
+        in_doubt = self.rows.margin(start.values) <= band
+        return self._screen(lam, start, in_doubt, tau, [tolerance]), tau
 
     def _from_first_round(
         self, lam: float, start: Iterate, tau: float, tolerance: float
@@ -58,14 +92,14 @@ class Descent:
         if start.gap <= tolerance * start.excess:
             return start, tau
         rounded = np.mean((start.pull != 0) & (np.abs(start.pull) < rows.kink))
-        in_doubt = _nearest(rows.margin(start.values), 1.3 * rounded + 0.02)
+        in_doubt = _nearest(rows.margin(start.values), 1.1 * rounded + 0.02)
         # Misjudged rows are cheap to take in while tau is large, so check early too.
         return self._screen(lam, start, in_doubt, start.tau, [0.3, 0.01, tolerance]), start.tau
 
     def _from_subsample(
         self, subsample: "Descent", lam: float, tolerance: float
     ) -> tuple[Iterate, float]:
-        space, rows, few, before = self.space, self.rows, subsample.rows, subsample.last
+        space, rows, few = self.space, self.rows, subsample.rows
         rough = subsample.solve(lam, 1e-5)
         # A subsample of m rows misplaces about √(rank / m) of all rows.
         share = np.sqrt(space.size / len(few))
@@ -73,13 +107,8 @@ class Descent:
             np.quantile(few.margin(rough.values), min(4 * share, 1)),
             2 * share * (few.weights @ np.abs(few.shortfall(rough.values))),
         )
-        move = np.inf if before is None else np.abs(rough.values - before.values).max()
-        if self.last is not None and 2 * move < band:
-            start, band = self.last, max(2 * move, band / 20)
-        else:
-            start = Iterate(rough.coef, space.values(rough.coef), np.zeros(len(rows)), rough.excess)
-        typical = few.weights @ np.abs(rough.pull)
-        tau = float(band / typical / 4) if typical and band else 1.0
+        start = Iterate(rough.coef, space.values(rough.coef), np.zeros(len(rows)), rough.excess)
+        tau = _tau_for(band, few.weights @ np.abs(rough.pull))
         in_doubt = rows.margin(start.values) <= band
         if in_doubt.mean() > 0.3:  # the subsample settles too little
             return self._from_first_round(lam, start, tau, tolerance)
@@ -111,11 +140,9 @@ class Descent:
             exact[near], misjudged[near] = found.pull, False
             wrong, early = np.count_nonzero(misjudged), attempt < len(tolerances) - 1
             if not wrong and not early:
-                # A row that was set aside has its exact pull, and so no share in the gap.
-                gap = rows.take(near).gap(values[near], found.pull)
-                gap += space.mismatch(solution, rows.weights * exact, lam)
+                # A row that was set aside has its exact pull, and so adds nothing to the gap.
                 excess = rows.risk(values) + lam * space.norm(solution, values)
-                return Iterate(solution, values, exact, excess, gap)
+                return Iterate(solution, values, exact, excess, found.gap)
             share = len(near) / len(rows)
             if wrong < 0.1 * len(near):  # close: carry on from here
                 coef, pull = solution, np.where(misjudged, held, exact)
@@ -128,6 +155,10 @@ class Descent:
                 if wrong < len(near):
                     in_doubt |= misjudged
         return replace(start, gap=np.inf)
+
+
+def _tau_for(band: float, typical_pull: Array | float) -> float:
+    return float(band / typical_pull / 4) if typical_pull and band else 1.0
 
 
 def _nearest(margin: Array, share: float) -> Array:

@@ -5,12 +5,14 @@ curvature of each row's loss. A *force* is a row's weight times its pull.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from intervalstats.arrays import Array
 from intervalstats.solvers.svr import linear
+from intervalstats.solvers.svr.bordered import BorderedSystem
 from intervalstats.solvers.svr.rows import Rows
 
 
@@ -98,6 +100,10 @@ class GramSpace:
     def size(self) -> int:
         return len(self.gram)
 
+    @cached_property
+    def _system(self) -> BorderedSystem:
+        return BorderedSystem(self.gram)
+
     def values(self, coef: Array) -> Array:
         return linear.multiply(self.gram, coef)
 
@@ -111,19 +117,27 @@ class GramSpace:
     def step(self, coef: Array, values: Array, force: Array, curvature: Array, lam: float) -> Step:
         """Solve (2λI + DK) Δ = force − 2λα, where D holds the curvatures."""
         residual = force - 2 * lam * coef
-        change = self._step_from_usual(residual, curvature, lam)
-        if change is None:  # only the curved rows need a linear system
-            curved = np.flatnonzero(curvature)
-            change = residual / (2 * lam)
-            change[curved] = 0
-            right = residual[curved] / curvature[curved] - self.values(change)[curved]
-            change[curved] = linear.solve_gram(
-                self.gram, curved, 2 * lam / curvature[curved], right
-            )
-        moved = self.values(change)
+        if (change := self._step_from_usual(residual, curvature, lam)) is not None:
+            moved = self.values(change)
+        else:
+            change, moved = self._step_on_curved(residual, curvature, lam)
+            # For an exact Newton step, the rate of descent equals the second derivative along it.
+            second = 2 * lam * change @ moved + curvature @ moved**2
+            if abs(residual @ moved - second) > 0.1 * second:
+                self._system.distrust()
+                change, moved = self._step_on_curved(residual, curvature, lam)
         return Step(
             change, moved, 2 * lam * float(change @ values), 2 * lam * float(change @ moved)
         )
+
+    def _step_on_curved(self, residual: Array, curvature: Array, lam: float) -> tuple[Array, Array]:
+        """The change in α and in f. Only the curved rows need a linear system."""
+        curved = np.flatnonzero(curvature)
+        change = residual / (2 * lam)
+        change[curved] = 0
+        right = residual[curved] / curvature[curved] - self.values(change)[curved]
+        change[curved] = self._system.solve(curved, 2 * lam / curvature[curved], right)
+        return change, self.values(change)
 
     def _step_from_usual(self, residual: Array, curvature: Array, lam: float) -> Array | None:
         """The step as a correction to kernel ridge regression, by Woodbury's identity.
