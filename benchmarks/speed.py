@@ -39,6 +39,10 @@ def seconds(work, budget=12.0):
     return float(np.median(times))
 
 
+def duration(taken):
+    return f"{taken:.3g} s" if taken >= 1 else f"{1000 * taken:.0f} ms"
+
+
 def measure(work):
     """Our median time, and the cells for time, peak memory and duality gap."""
     taken = seconds(work)
@@ -48,7 +52,7 @@ def measure(work):
     tracemalloc.stop()
     fits = result if isinstance(result, list) else [result]
     gap = f"{max(fit.relative_gap for fit in fits):.0e}" if hasattr(fits[0], "relative_gap") else ""
-    return taken, [f"{taken:.3g} s", f"{peak / 1e6:,.0f} MB", gap]
+    return taken, [duration(taken), f"{peak / 1e6:,.{int(peak < 1e7)}f} MB", gap]
 
 
 def report(name, work, peer, peer_time, faster=None, within=None):
@@ -60,7 +64,7 @@ def report(name, work, peer, peer_time, faster=None, within=None):
     else:
         ratio, met = f"{taken / peer_time:.2f}× as long", within and taken / peer_time <= within
     target = f"{faster or within:,}×: {'met' if met else '**missed**'}" if faster or within else ""
-    row(name, *cells, f"{peer}, {peer_time:.3g} s", ratio, target)
+    row(name, *cells, f"{peer}, {duration(peer_time)}", ratio, target)
 
 
 def row(*cells):

@@ -24,13 +24,19 @@ _AIM = 1e-10
 class Solution:
     function: basis.Function
     values: Array
-    alpha: Array
+    pull: Array
+    shares: Array
+    lam: float
     objective: float
     #: The objective is within this of the minimum for the true kernel.
     gap: float
     method: str
     #: For an approximation that was asked for: its rank, and the share of the trace left out.
     approximation: tuple[int, float] | None
+
+    @property
+    def alpha(self) -> Array:
+        return self.shares * self.pull / (2 * self.lam)
 
 
 class Problem:
@@ -65,7 +71,10 @@ class Problem:
         return self.basis.function(found.coef) if found.gap <= 100 * self._accepted(found) else None
 
     def solve(self, lam: float) -> Solution:
-        found, method = self._by_osqp(lam) if self.use_osqp else self._structured(lam)
+        if self.use_osqp:
+            found, method = self._by_osqp(lam)
+        else:
+            found, method = self.descent.solve(lam, _AIM), "Newton"
         rows, factor = self.rows, self.basis.factor
         accepted, gap, approximation = self._accepted(found), found.gap, None
         if factor is not None:
@@ -86,15 +95,14 @@ class Problem:
         return Solution(
             function=self.basis.function(found.coef),
             values=found.values[self.number],
-            alpha=self.shares * found.pull[self.number] / (2 * lam),
+            pull=found.pull[self.number],
+            shares=self.shares,
+            lam=lam,
             objective=objective,
             gap=min(gap, found.excess),
             method=method,
             approximation=approximation,
         )
-
-    def _structured(self, lam: float) -> tuple[Iterate, str]:
-        return self.descent.solve(lam, _AIM), "Newton"
 
     def _by_osqp(self, lam: float) -> tuple[Iterate, str]:
         space = self.basis.space
@@ -107,7 +115,10 @@ class Problem:
 
     def _accepted(self, found: Iterate) -> float:
         """The accepted gap, plus what rounding the fitted values alone does to the risk."""
-        rows, rounding = self.rows, 100 * EPS * np.abs(found.values).max()
+        rows, accepted = self.rows, ACCEPTED_GAP * (found.excess + self.rows.floor)
+        if found.gap <= accepted and self.basis.factor is None:
+            return accepted  # enough, and it saves reading every row
+        rounding = 100 * EPS * np.abs(found.values).max()
         slope = min(rows.kink.max() + rows.curvature * rounding, rows.cap)
         slope += rows.weights @ np.abs(found.pull)
-        return ACCEPTED_GAP * (found.excess + rows.floor) + rounding * slope
+        return accepted + rounding * slope

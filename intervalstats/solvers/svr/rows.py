@@ -166,7 +166,9 @@ class Rows:
 
     def differ_in_piece(self, pull: Array, other: Array) -> Array:
         """The rows whose two exact pulls come from different pieces of the loss."""
+        if not self.curvature:
+            return pull != other
         differ = ((pull > 0) != (other > 0)) | ((pull < 0) != (other < 0))
-        if self.curvature and self.cap < np.inf:
+        if self.cap < np.inf:
             differ |= self.is_quadratic(pull) != self.is_quadratic(other)
         return differ
