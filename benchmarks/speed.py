@@ -28,11 +28,11 @@ import intervalstats.formula.api as ismf
 LIKE_LIBSVM = {"rule": "minimin", "loss": "absolute", "scale": False}
 
 
-def seconds(work, budget=12.0):
-    """The median of 3 to 15 runs, as many as fit in the budget, after one to warm up."""
+def seconds(work, budget=5.0):
+    """The median of the runs that fill the budget, and of at least 3, after one to warm up."""
     work()
     times = []
-    while len(times) < 3 or (sum(times) < budget and len(times) < 15):
+    while len(times) < 3 or sum(times) < budget:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
