@@ -86,7 +86,7 @@ def slopes(data):
     return found | {"lower bound": lower, "upper bound": upper}
 
 
-rng = np.random.default_rng(0)
+rng, means = np.random.default_rng(0), {}
 figure, axes = plt.subplots(1, 2, figsize=(9, 3.4), sharex=True, sharey=True, layout="constrained")
 for ax, (name, error) in zip(axes, ERRORS.items(), strict=True):
     estimates = pd.DataFrame([slopes(simulate(rng, error)) for _ in range(100)])
@@ -94,8 +94,9 @@ for ax, (name, error) in zip(axes, ERRORS.items(), strict=True):
         ax.scatter(estimates[column], row + rng.uniform(-0.2, 0.2, 100), s=6, alpha=0.6)
     ax.axvline(15, color="black", linewidth=0.8)
     ax.set(title=name, xlabel="estimated slope", yticks=range(5), yticklabels=list(estimates))
-    print(name, estimates.mean().round(1).to_dict())
+    means[name] = estimates.mean()
 axes[0].invert_yaxis()
+print(pd.DataFrame(means).round(1))
 plt.show()
 
 # %% [markdown]
