@@ -32,7 +32,7 @@ _MISSING_AWARE = {
     *("fillna", "ffill", "bfill", "combine_first", "nan_to_num", "fmin", "fmax"),
     *("isna", "isnull", "isnan", "notna", "notnull", "isfinite"),
 }
-_CHOICES = {"where", "mask"}
+_CHOICES = {"where", "mask", "select"}
 # These read other rows, so they run before any row is dropped.
 _NEIGHBOURS = {"lag", "shift", "diff", "pct_change"}
 
@@ -276,29 +276,55 @@ class _Compiler(ast.NodeTransformer):
         return inner.compile(node)
 
     def _choice(self, node: ast.Call, name: str) -> ast.Call | None:
-        """``np.where(c, a, b)``, ``a.where(c, b)`` or ``b.mask(c, a)``; None for any other call."""
-        if not isinstance(node.func, ast.Attribute) or node.keywords or len(node.args) < 2:
+        """``np.where(c, a, b)``, ``a.where(c, b)``, ``b.mask(c, a)`` or ``np.select``, or None."""
+        if not isinstance(node.func, ast.Attribute) or len(node.args) < 2:
             return None
-        start, test = len(self.reads), copy.deepcopy(node.args[0])
-        node.args[0] = self.visit(node.args[0])
-        condition = self._apart(test) if len(self.reads) > start else None
-
-        def branch(side: ast.expr, chosen_if: bool) -> ast.expr:
-            start = len(self.reads)
-            side = self.visit(side)
-            if condition is not None and (keys := set(self.reads[start:]) - self.guarded):
-                key = f"branch {len(self.expression.branches)} of {self.expression.label}"
-                self.expression.branches[key] = Branch(condition, chosen_if, keys)
-                self.reads[start:] = [key]
-            return side
-
+        if name == "select":
+            return self._selection(node)
+        if node.keywords:
+            return None
+        condition = self._condition(node, copy.deepcopy(node.args[0]))
         if len(node.args) == 2:  # the method's owner is the other side
-            node.func = branch(node.func, name == "where")
-            node.args[1] = branch(node.args[1], name == "mask")
+            node.func = self._branch(node.func, condition, name == "where")
+            node.args[1] = self._branch(node.args[1], condition, name == "mask")
         else:
             node.func = self.visit(node.func)
-            node.args[1:] = [branch(side, k == 0) for k, side in enumerate(node.args[1:])]
+            sides = enumerate(node.args[1:])
+            node.args[1:] = [self._branch(side, condition, k == 0) for k, side in sides]
         return node
+
+    def _selection(self, node: ast.Call) -> ast.Call | None:
+        """``np.select([c, d], [a, b], default)``, whose condition is the place of the choice."""
+        if not isinstance(choices := node.args[1], ast.List | ast.Tuple):
+            return None
+        last = len(choices.elts)
+        if len(getattr(node.args[0], "elts", choices.elts)) != last:
+            return None  # NumPy refuses it, in the user's own terms
+        places = ast.List([ast.Constant(k) for k in range(last)], ast.Load())
+        test = copy.deepcopy(ast.Call(node.func, [node.args[0], places, ast.Constant(last)], []))
+        condition = self._condition(node, test)
+        node.func = self.visit(node.func)
+        choices.elts = [self._branch(side, condition, k) for k, side in enumerate(choices.elts)]
+        node.args[2:] = [self._branch(side, condition, last) for side in node.args[2:]]
+        for default in node.keywords:
+            default.value = self._branch(default.value, condition, last)
+        return node
+
+    def _condition(self, node: ast.Call, test: ast.expr) -> Expression | None:
+        """Compile a choice's first argument, and the test that tells which side a row takes."""
+        start = len(self.reads)
+        node.args[0] = self.visit(node.args[0])
+        # A part compiled apart gives only values; tracking its branches would double each level.
+        return self._apart(test) if len(self.reads) > start and self.hoisted is None else None
+
+    def _branch(self, side: ast.expr, condition: Expression | None, chosen_if: int) -> ast.expr:
+        start = len(self.reads)
+        side = self.visit(side)
+        if condition is not None and (keys := set(self.reads[start:]) - self.guarded):
+            key = f"branch {len(self.expression.branches)} of {self.expression.label}"
+            self.expression.branches[key] = Branch(condition, chosen_if, keys)
+            self.reads[start:] = [key]
+        return side
 
     def _step(self, node: ast.expr) -> ast.expr:
         if any(isinstance(part, ast.Name) and part.id in self.bound for part in ast.walk(node)):

@@ -18,10 +18,10 @@ Sources = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Branch:
-    """One side of ``np.where``. Its sources are needed only in the rows that choose it."""
+    """One side of a choice. Its sources are needed only in the rows that choose it."""
 
     condition: "Expression"
-    chosen_if: bool
+    chosen_if: int  # True or False for np.where, and a place in the list for np.select
     keys: set[str]
 
 
@@ -76,9 +76,12 @@ class Expression:
                 found[key] = column(key)
             else:
                 found[key] = columns.align(lag.evaluate(lag.read(column, index), index), index, key)
+        condition = None
         for key, branch in self.branches.items():
-            test = branch.condition.evaluate(branch.condition.read(column, index), index)
-            chosen = np.where(pd.isna(test), False, test).astype(bool)
+            if branch.condition is not condition:
+                condition = branch.condition
+                test = condition.evaluate(condition.read(column, index), index)
+                chosen = np.where(pd.isna(test), False, test).astype(type(branch.chosen_if))
             lacking = absent(found, branch.keys, len(index)) & (chosen == branch.chosen_if)
             found[key] = pd.Series(np.where(lacking, np.nan, 0), index)
         return found

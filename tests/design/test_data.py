@@ -131,6 +131,9 @@ class TestMissingRows:
             "{}.mask(z > 2, 13)",
             "{}.where(z <= 2, 13)",
             "np.where(z > 2, 13, np.where(x > 99, 0, {}))",
+            "np.select([z > 2, x > 99], [13, 0], {})",
+            "np.select([x > 99, z > 2, z <= 2], [0, 13, {}])",
+            "np.select([z > 2], [13], default=np.where(x > 99, 0, {}))",
         ],
     )
     def test_a_gap_in_the_branch_not_taken_loses_no_row(self, family, data, end):
@@ -148,6 +151,13 @@ class TestMissingRows:
         fit = family("[lo, hi] ~ np.where(z > 2, x, 0)", data)
         close(fit.predict(data), expected.fittedvalues, 1e-7)
         assert fit.plot().has_data()
+
+    def test_choices_nested_in_conditions_do_not_double_the_work(self, family, data):
+        term = "x"
+        for _ in range(25):
+            term = f"np.where({term} > 1, x, 0)"
+        expected = family("[lo, hi] ~ np.where(x > 1, x, 0)", data)
+        close(family(f"[lo, hi] ~ {term}", data).fittedvalues, expected.fittedvalues, 1e-7)
 
     def test_no_rows_left(self, family, data):
         with refuses("No rows are left.*'x' is missing in every row"):
