@@ -97,6 +97,7 @@ def validation(ax: Axes, grid: Array, mean: Array, error: Array, marks: dict[str
     ax.fill_between(grid, mean - error, mean + error, color="0.85", label="± one standard error")
     ax.plot(grid, mean, color="black", marker=".", markersize=4, linewidth=1)
     _mark(ax, marks)
+    canvas.legend(ax)
 
 
 def path(ax: Axes, grid: Array, coef: Array, names: Sequence[str], marks: dict[str, float]) -> None:

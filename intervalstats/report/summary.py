@@ -29,6 +29,10 @@ class Table:
     def __post_init__(self, decimals: int | None) -> None:
         self.rows = cells.aligned(self.rows, decimals)
 
+    @property
+    def aligns(self) -> str:
+        return "l" + "r" * (len(self.header) - 1)
+
 
 @dataclass(frozen=True, repr=False)
 class Summary:
@@ -54,8 +58,7 @@ class Summary:
         """Plain text, as ``print`` shows it."""
         facts = self._fact_rows()
         blocks = [(facts, _FACTS)] * bool(facts) + [
-            ([list(table.header), *table.rows], "l" + "r" * (len(table.header) - 1))
-            for table in self.tables
+            ([list(table.header), *table.rows], table.aligns) for table in self.tables
         ]
         width = max([_WIDTH, *(len(self._lines(*block, 0)[0]) for block in blocks)])
         lines = [cells.as_text(self.title).center(width), "=" * width]
@@ -110,8 +113,7 @@ class Summary:
         if facts := self._fact_rows():
             parts.append([row_of(row, _FACTS, "td", "") for row in facts])
         for table in self.tables:
-            aligns = "l" + "r" * (len(table.header) - 1)
-            above = [[], *table.rows]
+            aligns, above = table.aligns, [[], *table.rows]
             parts.append(
                 [row_of(list(table.header), aligns, "th", "")]
                 + [
@@ -147,7 +149,7 @@ class Summary:
 
         blocks = [(_FACTS, facts)] if (facts := self._fact_rows()) else []
         for table in self.tables:
-            blocks.append(("l" + "r" * (len(table.header) - 1), [[*table.header], [], *table.rows]))
+            blocks.append((table.aligns, [[*table.header], [], *table.rows]))
         lines = [
             r"\begin{center}\small\setlength{\tabcolsep}{2pt}",
             rf"\textbf{{{cells.as_latex(self.title)}}}\par\nopagebreak\smallskip",

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from intervalstats.arrays import Array
+from intervalstats.arrays import Array, blocks
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
@@ -108,10 +108,10 @@ class Bootstrap:
         return {**tests, "conf_low": low, "conf_high": high}
 
     def band(self, x: Predictors, alpha: float) -> tuple[Array, Array]:
-        step = max(2**22 // len(self.functions), 1)  # bounds the memory for many new rows
+        rows = blocks(len(x), len(self.functions), cells=2**22)  # bounds the memory
         parts = [
             self.percentiles(np.array([function(part) for function in self.functions]), alpha)
-            for part in (x.take(slice(first, first + step)) for first in range(0, len(x), step))
+            for part in map(x.take, rows)
         ]
         low, high = zip(*parts, strict=True)
         return np.concatenate(low), np.concatenate(high)

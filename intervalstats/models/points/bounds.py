@@ -1,6 +1,7 @@
 """Sharp bounds on the least-squares coefficients and predictions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -127,9 +128,13 @@ class BoundsResults(PlottedResults["Bounds", Estimate]):
         sample = self.model.sample
         return self._by_row(np.column_stack([sample.lower, sample.upper]) - self._fitted[:, ::-1])
 
+    @cached_property
+    def _formula_errors(self) -> Array:
+        return self._projection.errors(self._projection.reduced.whitener, self._clusters)
+
     def _inference(self, alpha: float) -> dict[str, Array]:
         if self._bootstrap is None:
-            errors = self._projection.errors(self._projection.reduced.whitener, self._clusters)
+            errors = self._formula_errors
         else:
             errors = self._bootstrap.coef.std(axis=0, ddof=1).reshape(2, -1).T
         low, high = imbens_manski(self.params.to_numpy(), errors, alpha).T

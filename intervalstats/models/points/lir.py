@@ -13,7 +13,7 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import INTERCEPT, Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError, TooLargeError, UnavailableError
-from intervalstats.models.base.estimate import Equation, Estimate, with_intercept
+from intervalstats.models.base.estimate import Equation, Estimate, Line, with_intercept
 from intervalstats.models.base.plotting import PlottedResults
 from intervalstats.models.points.family import PointModel
 from intervalstats.report import canvas, plots
@@ -27,9 +27,7 @@ MAX_ROWS = 5_000
 
 
 @dataclass(frozen=True)
-class _MinimaxLine:
-    equation: Equation
-
+class _MinimaxLine(Line):
     def __call__(self, x: Predictors) -> Array:
         """The line at the predictor's mid, and NaN where an open end leaves it without one."""
         return self.equation(np.where(np.isinf(x.mid), np.nan, x.mid))
@@ -153,7 +151,7 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
         return ax
 
     def _inference(self, alpha: float) -> dict[str, Array]:
-        return {end: self.param_ranges[end].to_numpy() for end in ("lower", "upper")}
+        return {str(end): limits.to_numpy() for end, limits in self.param_ranges.items()}
 
     def _description(self) -> list[Fact]:
         return [

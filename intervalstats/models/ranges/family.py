@@ -18,6 +18,7 @@ from intervalstats.models.base import linear
 from intervalstats.models.base.estimate import Equation, Estimate
 from intervalstats.models.base.model import Model
 from intervalstats.models.base.plotting import PlottedResults
+from intervalstats.models.base.results import E
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import figure
@@ -121,7 +122,6 @@ def squared_errors(lower: Array, upper: Array, tau: float) -> dict[str, Array]:
 
 
 R = TypeVar("R", bound=RangeModel)
-E = TypeVar("E", bound=Estimate)
 
 
 class RangeResults(PlottedResults[R, E]):

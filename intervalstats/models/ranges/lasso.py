@@ -95,7 +95,6 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
         marks, curve, ax = self._marks(equation), self._curve(equation), canvas.axes(ax)
         plots.validation(ax, curve.grid, curve.mean, curve.standard_error, marks)
         canvas.label(ax, "λ", "held-out mean squared error", f"{EQUATIONS[equation]} equation")
-        canvas.legend(ax)
         return ax
 
     def _tuning(self) -> dict[str, Any]:
@@ -183,14 +182,11 @@ class Lasso(SetArithmeticModel):
         lams, curves, blocks = {}, {}, []
         for part, layout in self._layouts(sample.x).items():
             problem, rule = self._problem(part, layout, sample), self.lam[part]
+            grid, k = problem.grid() if isinstance(rule, str) else np.array([rule]), 0
+            constants, path = problem.path(grid)
             if isinstance(rule, str):
-                grid = problem.grid()
-                constants, path = problem.path(grid)
                 curve = curves[part] = self._validate(problem, grid, self._folds(sample))
                 k = curve.best() if rule == "min" else curve.within_one_se()
-            else:
-                grid, k = np.array([rule]), 0
-                constants, path = problem.path(grid)
             lams[part] = float(grid[k])
             if part == "spr":
                 blocks.append(spread_block(layout, problem.x, path[k], sample))

@@ -35,7 +35,7 @@ from intervalstats.wording import count, rows
 @dataclass(frozen=True)
 class LassoIREstimate(Estimate):
     t: float
-    spent: float  # ‖a‖₁
+    binds: bool  # whether ‖a‖₁ = t
     curve: Curve | None
 
 
@@ -71,7 +71,6 @@ class LassoIRResults(RangeResults["LassoIR", LassoIREstimate]):
         curve, ax = self._curve(), canvas.axes(ax)
         plots.validation(ax, curve.grid, curve.mean, curve.standard_error, {"chosen t": self.t})
         canvas.label(ax, "t", "held-out mean squared distance")
-        canvas.legend(ax)
         return ax
 
     def _tuning(self) -> dict[str, Any]:
@@ -82,7 +81,7 @@ class LassoIRResults(RangeResults["LassoIR", LassoIREstimate]):
         return [
             *super()._description(),
             ("t", Numbers(f"{{}} ({how})", (self.t,), ".4g")),
-            ("Budget binds", "yes" if self._fit.spent >= self.t * (1 - 1e-8) else "no"),
+            ("Budget binds", "yes" if self._fit.binds else "no"),
             ("Rows with no residual", len(self.rows_without_residual)),
         ]
 
@@ -191,9 +190,8 @@ class LassoIR(RangeModel):
             curve = Curve.of(grid, scores, folds)
             t = float(grid[curve.best()])
         b, c = problem.solve(t)
-        spent = float(np.abs(c - b[shared]).sum())
+        binds = bool(np.abs(c - b[shared]).sum() >= t * (1 - 1e-8))
         b[:ones] -= shift @ b[ones:]
-        binds = spent >= t * (1 - 1e-8)
         mid, spr = (
             Block(
                 layout, Equation(with_intercept(layout.names, bool(ones)), coef, constrained=held)
@@ -202,4 +200,4 @@ class LassoIR(RangeModel):
                 layouts.values(), (b, c), (None, np.full(len(c), binds)), strict=True
             )
         )
-        return LassoIREstimate(*mid_and_spread(mid, spr), t, spent, curve)
+        return LassoIREstimate(*mid_and_spread(mid, spr), t, binds, curve)

@@ -16,10 +16,10 @@ from intervalstats.intervals.columns import interval_series
 from intervalstats.intervals.vector import Intervals
 from intervalstats.models.base import linear
 from intervalstats.models.base.estimate import Equation, Estimate, with_intercept
+from intervalstats.models.base.results import E
 from intervalstats.models.ranges.family import (
     USE_LASSO,
     Block,
-    E,
     Range,
     RangeModel,
     RangeResults,

@@ -119,7 +119,6 @@ class SVRResults(PlottedResults[Any, SVREstimate]):
         grid, loss, error = table[[name, "loss", "std_err"]].to_numpy().T
         plots.validation(ax, grid, loss, error, {f"chosen {label}": getattr(self, name)})
         canvas.label(ax, label, f"held-out {self.model.rule} risk")
-        canvas.legend(ax)
         return ax
 
     def _tuning(self) -> dict[str, Any]:
@@ -192,10 +191,7 @@ class SVRResults(PlottedResults[Any, SVREstimate]):
         fit, sample = self._fit, self.model.sample
         if self.model.rule == "minimax" and (sample.spr > fit.loss.epsilon).any():
             return False
-        miss = np.maximum(self._distance(self.model.rule) - fit.loss.epsilon, 0)
-        unit = fit.scaling.y_unit
-        risk = mean(
-            fit.loss.in_units_of(unit)(fit.loss.epsilon / unit + miss / unit), sample.weights
-        )
-        share = miss.max() / response_size(sample, centered=True)[1]
+        distance, unit = self._distance(self.model.rule), fit.scaling.y_unit
+        risk = mean(fit.loss.in_units_of(unit)(distance / unit), sample.weights)
+        share = (distance.max() - fit.loss.epsilon) / response_size(sample, centered=True)[1]
         return bool(share <= 1e-6 or (share <= 0.02 and risk <= 0.1 * self.objective))

@@ -1,7 +1,7 @@
 """Choosing λ and σ by cross-validation, on a grid that grows while the best is at its edge."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -48,16 +48,13 @@ class Task:
         """The rule's own risk on a fold, along a path of λ; infinite where there is no fit."""
         weights = fold.training(self.weights)
         train, test = np.flatnonzero(weights), fold.rows
-        problem = Problem(
-            self.x[train],
-            self.lower[train],
-            self.upper[train],
-            weights[train],
-            self.rule,
-            self.loss,
-            kernel,
-            self.rank,
-        )
+        problem = replace(
+            self,
+            x=self.x[train],
+            lower=self.lower[train],
+            upper=self.upper[train],
+            weights=weights[train],
+        ).problem(kernel)
         x, lower, upper = self.x[test], self.lower[test], self.upper[test]
         risks = np.full(len(lams), np.inf)
         for k, lam in enumerate(lams):
