@@ -77,6 +77,12 @@ def test_rectangles_paths_and_curves(bp):
     assert "chosen λ" in legend(drawn(ismf.svr("dbp_lo ~ sbp_lo", bp).fit().plot_cv()))
 
 
+@pytest.mark.parametrize("scale", [True, False])
+def test_the_held_out_risk_says_its_units(data, scale):
+    ax = ismf.svr("[lo, hi] ~ x", data, scale=scale).fit().plot_cv()
+    assert ("standardised" in ax.get_ylabel()) == scale
+
+
 def test_open_ends_and_unbounded_sets(data):
     data.loc[data.z > 2.6, "hi"] = data.loc[data.z < 1.3, "b"] = np.inf
     for beta in (0.8, 1e-4):

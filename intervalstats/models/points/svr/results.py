@@ -102,7 +102,10 @@ class SVRResults(PlottedResults[Any, SVREstimate]):
 
     @property
     def cv_results(self) -> pd.DataFrame:
-        """The held-out risk, and its standard error, for each λ and σ tried."""
+        """The held-out risk, and its standard error, for each λ and σ tried.
+
+        With ``scale=True`` it is for the standardised response, as ``objective`` is.
+        """
         frames = [
             pd.DataFrame({"sigma": sigma, **curve.columns("lam")})
             for sigma, curve in self._searched().curves.items()
@@ -118,7 +121,8 @@ class SVRResults(PlottedResults[Any, SVREstimate]):
             table = table[table["sigma"] == self.sigma]
         grid, loss, error = table[[name, "loss", "std_err"]].to_numpy().T
         plots.validation(ax, grid, loss, error, {f"chosen {label}": getattr(self, name)})
-        canvas.label(ax, label, f"held-out {self.model.rule} risk")
+        units = ", standardised data" if self.model.scale else ""
+        canvas.label(ax, label, f"held-out {self.model.rule} risk{units}")
         return ax
 
     def _tuning(self) -> dict[str, Any]:
