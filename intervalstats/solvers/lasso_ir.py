@@ -4,7 +4,7 @@ import numpy as np
 
 from intervalstats.arrays import Array
 from intervalstats.solvers import quadratic
-from intervalstats.solvers.least_squares import Reduced
+from intervalstats.solvers.least_squares import QR
 
 
 class LassoIR:
@@ -23,8 +23,8 @@ class LassoIR:
         weights: Array,
         tau: float,
     ) -> None:
-        mid = np.sqrt(1 - tau) * Reduced.of(mids, y[0], weights, intercept=False).root
-        spr = np.sqrt(tau) * Reduced.of(spreads, y[1], weights, intercept=False).root
+        mid = np.sqrt(1 - tau) * QR.of(mids, y[0], weights, intercept=False).root
+        spr = np.sqrt(tau) * QR.of(spreads, y[1], weights, intercept=False).root
         q, m = mids.shape[1], spreads.shape[1]
         on_b = np.vstack([mid[:, :-1], spr[:, :-1] @ np.eye(q)[shared]])
         on_a = np.vstack([np.zeros((q + 1, m)), spr[:, :-1]])

@@ -22,7 +22,7 @@ def _triangle(matrix: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Reduced:
+class QR:
     """A regression reduced to a triangle: with weights summing to one, [X y]'W[X y] = R'R.
 
     With an intercept, X and y are centred.
@@ -34,7 +34,7 @@ class Reduced:
     intercept: bool
 
     @classmethod
-    def of(cls, x: Array, y: Array, weights: Array, intercept: bool) -> "Reduced":
+    def of(cls, x: Array, y: Array, weights: Array, intercept: bool) -> "QR":
         p = x.shape[1]
         x_mean = mean(x, weights) if intercept else np.zeros(p)
         y_mean = float(mean(y, weights)) if intercept else 0.0

@@ -7,7 +7,7 @@ from intervalstats.arrays import Array
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
 from intervalstats.models.base.estimate import Equation, with_intercept
-from intervalstats.solvers.least_squares import Reduced
+from intervalstats.solvers.least_squares import QR
 from intervalstats.wording import count, listing, quote
 
 
@@ -18,7 +18,7 @@ def reduce(
     names: tuple[str, ...],
     alternative: str,
     among: Array | None = None,
-) -> Reduced:
+) -> QR:
     """The regression's triangle, once the columns (or those ``among`` them) prove identifiable."""
     intercept = sample.x.intercept
     size = (len(names) if among is None else len(among)) + intercept
@@ -27,7 +27,7 @@ def reduce(
             f"There are too few rows: {count(len(sample), 'row')} for the {size:,} coefficients of "
             f"{listing(with_intercept(names, intercept), 8)}. Remove terms{alternative}."
         )
-    reduced = Reduced.of(x, y, sample.weights, intercept)
+    reduced = QR.of(x, y, sample.weights, intercept)
     if tied := [names[j] for j in reduced.collinear(among)]:
         constant = "constant, and so collinear with the intercept" if intercept else "always zero"
         raise InputError(

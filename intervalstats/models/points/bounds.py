@@ -18,7 +18,7 @@ from intervalstats.models.points.family import PointModel
 from intervalstats.report.cells import Cell, Numbers, figure
 from intervalstats.report.summary import Fact, Table
 from intervalstats.solvers.duplicates import distinct_rows
-from intervalstats.solvers.least_squares import Reduced
+from intervalstats.solvers.least_squares import QR
 
 #: Every prediction reads every fitted row, so their product is limited.
 MAX_PAIRS = 10**10
@@ -32,7 +32,7 @@ class Projection:
     With Z the orthonormal columns, any coefficient or prediction is d·Z'Wy for a known d.
     """
 
-    reduced: Reduced
+    reduced: QR
     z: Array
     sample: Sample
 
