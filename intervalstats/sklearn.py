@@ -44,6 +44,15 @@ def _ends(y: Array) -> Intervals:
     return Intervals(y, y) if y.ndim == 1 else Intervals(*y.T)
 
 
+def _weighting(sample_weight: Any) -> dict[str, Any]:
+    """To scikit-learn, a weight of two is the row twice."""
+    if sample_weight is None:
+        return {}
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    is_count = (weights == np.round(weights)).all()
+    return {"weights": weights, "weight_type": "frequency" if is_count else "sampling"}
+
+
 def _explained(loss: Array, baseline: Array, weights: Any) -> float:
     error, total = (float(np.average(each, weights=weights)) for each in (loss, baseline))
     return 1 - error / total if total else float(error == 0)
@@ -70,8 +79,8 @@ class _Estimator(RegressorMixin, BaseEstimator):
             options.pop("fit_intercept"),
             options.pop("random_state", 0),
         )
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        self.results_ = self._model(y, frame, weights=weights, missing="raise", **options).fit()
+        options |= _weighting(sample_weight)
+        self.results_ = self._model(y, frame, missing="raise", **options).fit()
         self._point_target = y.ndim == 1
         return self
 
@@ -136,7 +145,7 @@ class IntervalSVR(_Estimator):
         """
         target = _ends(_target(y))
         weights = None if sample_weight is None else np.asarray(sample_weight)
-        best = SVR(target, None, "minimin", lam=1e-10, weights=weights).fit().params.iloc[0]
+        best = SVR(target, None, "minimin", lam=1e-10, **_weighting(weights)).fit().params.iloc[0]
         loss, baseline = (
             residual("minimin", target.lower, target.upper, f) ** 2 for f in (self.predict(X), best)
         )

@@ -16,6 +16,8 @@ class Column:
     #: The labels of the categorical and of the other atoms in this column's term.
     factors: frozenset[str] = frozenset()
     numeric: frozenset[str] = frozenset()
+    #: The label of the term that this column comes from, such as ``x:g``.
+    term: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Predictors:
     intercept: bool
     #: The same predictors with an indicator for every level, for models that ask for them.
     indicators: "Predictors | None" = None
+    #: The sum of the terms whose coefficient is fixed at one.
+    offset: Array | None = None
+    #: The terms after the formula's bar, on which the spread depends.
+    spread: "Predictors | None" = None
 
     def __len__(self) -> int:
         return len(self.lower)
@@ -62,4 +68,6 @@ class Predictors:
             lower=lower,
             upper=lower if self.upper is self.lower else self.upper[rows],
             indicators=None if self.indicators is None else self.indicators.take(rows),
+            offset=None if self.offset is None else self.offset[rows],
+            spread=None if self.spread is None else self.spread.take(rows),
         )

@@ -11,25 +11,22 @@ from intervalstats.arrays import Array
 from intervalstats.design.expression import Sources, take
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.rows import MissingRule, read_weights
-from intervalstats.design.specification import Specification, specify
+from intervalstats.design.specification import NewRows, Specification, specify
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
+from intervalstats.sampling import Sampling
 from intervalstats.wording import count, quote, rows
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Predictors, the response's ends and positive weights: all that an estimator sees."""
+    """Predictors, the response's ends and the sampling design: all that an estimator sees."""
 
     x: Predictors
     lower: Array
     upper: Array
-    weights: Array
     index: pd.Index
-    #: Whole-number weights count repeated rows. Other weights leave the row as the unit.
-    counted: bool
-    #: Clusters: rows with one code stay together in folds, replicates and standard errors.
-    groups: Array | None = None
+    sampling: Sampling
 
     def __len__(self) -> int:
         return len(self.lower)
@@ -43,9 +40,8 @@ class Sample:
         return (self.upper - self.lower) / 2
 
     @property
-    def size(self) -> int:
-        """The number of observations, counting a row as often as a whole weight says."""
-        return round(self.weights.sum()) if self.counted else len(self)
+    def weights(self) -> Array:
+        return self.sampling.weights
 
     def reweighted(self, weights: Array) -> "Sample":
         """The rows that have a positive weight among these new ones."""
@@ -55,9 +51,8 @@ class Sample:
             x=self.x.take(keep),
             lower=self.lower[keep],
             upper=self.upper[keep],
-            weights=weights[keep],
             index=self.index[keep],
-            groups=None if self.groups is None else self.groups[keep],
+            sampling=self.sampling.take(keep, weights[keep]),
         )
 
 
@@ -73,38 +68,74 @@ class Design:
     dropped: dict[str, int]
     notes: tuple[str, ...]
 
-    def labels(self, given: Any, name: str) -> Array:
-        """Codes 0, 1, … for a column name, or for a label per row of the data or of the fit."""
-        if isinstance(given, str):
-            column = columns.pick(self.frame, given).iloc[self.used]
-        elif isinstance(given, pd.Series) and given.index.equals(self.sample.index):
-            column = given
-        elif not isinstance(given, pd.Series) and np.shape(given) == self.used.shape:
-            column = columns.align(given, self.sample.index, name)
+    @property
+    def response_label(self) -> str:
+        return self.specification.response.label
+
+    def new_rows(self, data: Any, response: bool = False) -> NewRows:
+        return self.specification.new_rows(data, response)
+
+    def rebuilt(self, train: Array, test: Array) -> tuple[Sample, Sample]:
+        """The two samples of a fold, from a weight in each for every row of the fit."""
+        return self.sample.reweighted(train), self.sample.reweighted(test)
+
+    def labels(self, given: Any, name: str) -> pd.DataFrame | None:
+        """Columns of labels, from a name, a list of names, or a label for each row.
+
+        The rows of the fit come first, and then the dropped ones if they have labels too.
+        """
+        if given is None:
+            return None
+        found = [columns.pick(self.frame, each) for each in self._names(given)]
+        if not found:
+            is_table = isinstance(given, pd.DataFrame)
+            found = [column for _, column in given.items()] if is_table else [given]
+        return pd.concat([self._labels(each, name) for each in found], axis=1, ignore_index=True)
+
+    def _names(self, given: Any) -> list[str]:
+        names = _as_names(given)
+        known = all(name in self.frame.columns for name in names)
+        return names if known or len(names) not in (len(self.frame), len(self.used)) else []
+
+    def _labels(self, given: Any, name: str) -> pd.Series:
+        index = self.sample.index
+        if (
+            given.index.equals(index)
+            if isinstance(given, pd.Series)
+            else (np.shape(given) == self.used.shape)
+        ):
+            column = columns.align(given, index, name)
         else:
-            column = columns.align(given, self.frame.index, name).iloc[self.used]
+            dropped = np.setdiff1d(np.arange(len(self.frame)), self.used, assume_unique=True)
+            column = columns.align(given, self.frame.index, name).iloc[np.r_[self.used, dropped]]
         blank = columns.is_blank(column)
-        if blank.any():
+        if blank[: len(index)].any():
             raise InputError(
-                f"{name} is missing in {rows(column.index[blank])}. Every row needs a label."
+                f"{name} is missing in {rows(index[blank[: len(index)]])}. Every row needs a label."
             )
-        codes = pd.factorize(column)[0]
-        if codes.max() == 0:
-            raise InputError(f"{name} has the same label in every row, and two or more are needed.")
-        return codes
+        return column.mask(blank).reset_index(drop=True)
+
+
+def _as_names(given: Any) -> list[str]:
+    names = list(given) if isinstance(given, list | tuple) else [given]
+    return names if all(isinstance(name, str) for name in names) else []
 
 
 def build_design(
     formula: str,
     data: Any,
     variables: Mapping[str, Any],
-    weights: Any,
-    groups: Any,
     rule: MissingRule,
+    *,
+    weights: Any,
+    weight_type: str | None,
+    groups: Any,
+    strata: Any,
     by_level: bool,
+    takes_bar: bool,
 ) -> Design:
     frame = columns.as_frame(data)
-    reserved = [name for name in (weights, groups) if isinstance(name, str)]
+    reserved = [name for given in (weights, groups, strata) for name in _as_names(given)]
     specification, sources = specify(formula, frame, variables, rule, by_level, reserved)
 
     keep = np.ones(len(frame), dtype=bool)
@@ -143,13 +174,14 @@ def build_design(
         sources, index, values = take(sources, used), index[used], values[used]
     lower, upper = specification.response_ends(sources, index)
     predictors = specification.predictors(sources, index)
-    counted = weights is None or bool(np.all(values == np.round(values)) and values.sum() < 2**53)
-    sample = Sample(predictors, lower, upper, values, index, counted)
+    sampling = (
+        Sampling(values) if weights is None else Sampling.weighted(values, weight_type, index)
+    )
+    sample = Sample(predictors, lower, upper, index, sampling)
     notes = _edge_notes(specification, sources)
     design = Design(sample, specification, frame, used, sources, dropped, notes)
-    if groups is None:
-        return design
-    return replace(design, sample=replace(sample, groups=design.labels(groups, "groups")))
+    sampling = sampling.grouped(design.labels(groups, "groups"), design.labels(strata, "strata"))
+    return replace(design, sample=replace(sample, sampling=sampling))
 
 
 def _edge_notes(specification: Specification, sources: Sources) -> tuple[str, ...]:

@@ -66,12 +66,15 @@ class Terms:
             factors = [self.factors[key] for key in term if key in self.factors]
             levels = frozenset(factor.label for factor in factors if factor.kind == "category")
             numeric = frozenset(factor.label for factor in factors) - levels
+            label = ":".join(factor.label for factor in factors)
             if term in coded:
-                found += [(Column(name, False, levels, numeric), x, x) for name, x in coded[term]]
+                found += [
+                    (Column(name, False, levels, numeric, label), x, x) for name, x in coded[term]
+                ]
             else:
                 is_interval = factors[0].kind == "interval"
                 low, high = values[term[0]] if is_interval else (values[term[0]],) * 2
-                found.append((Column(factors[0].label, is_interval, levels, numeric), low, high))
+                found.append((Column(label, is_interval, levels, numeric, label), low, high))
 
         described = tuple(column for column, _, _ in found)
         if self.intercept and any(column.name == INTERCEPT for column in described):

@@ -189,8 +189,12 @@ def cross_validate(
                 "cannot be compared. Give both the same ends, or cross-validate them apart."
             )
     sample = first.sample
-    codes = _common_groups(named) if groups is None else first.design.labels(groups, "groups")
-    folds = Splitting.of(cv, seed, 5).folds(sample.weights, sample.counted, codes)
+    codes = (
+        _common_groups(named)
+        if groups is None
+        else first.sample.sampling.grouped(first.design.labels(groups, "groups"), None).clusters
+    )
+    folds = Splitting.of(cv, seed, 5).folds(sample.weights, sample.sampling.is_frequency, codes)
     tasks = [
         (name, k, model._detached(), model.sample, codes, fold, tau)
         for name, model in named.items()
@@ -210,7 +214,11 @@ def cross_validate(
 
 
 def _common_groups(models: dict[str, Model]) -> Array | None:
-    declared = {name: m.sample.groups for name, m in models.items() if m.sample.groups is not None}
+    declared = {
+        name: m.sample.sampling.clusters
+        for name, m in models.items()
+        if m.sample.sampling.clusters is not None
+    }
     codes = next(iter(declared.values()), None)
     if codes is not None and not all(np.array_equal(codes, own) for own in declared.values()):
         raise InputError(
@@ -230,8 +238,8 @@ def _score(
     tau: float,
 ) -> dict[str, float]:
     """The weighted sum of each measure over one fold."""
-    if sample.groups is None:  # tuning inside the fold must respect the groups too
-        sample = replace(sample, groups=groups)
+    if sample.sampling.clusters is None:  # tuning inside the fold must respect the groups too
+        sample = replace(sample, sampling=replace(sample.sampling, clusters=groups))
     test = sample.reweighted(fold.testing(len(sample)))
     try:
         estimate = model._estimate(sample.reweighted(fold.training(sample.weights)))

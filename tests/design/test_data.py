@@ -349,7 +349,7 @@ class TestWeights:
     def test_whole_weights_are_repeated_rows(self, data, name):
         data["w"] = np.arange(60) % 4
         formula = "[lo, hi] ~ x + " + ("z" if name in ("svr", "intreg", "bounds") else "[a, b]")
-        weighted = getattr(ismf, name)(formula, data, weights="w").fit()
+        weighted = getattr(ismf, name)(formula, data, weights="w", weight_type="frequency").fit()
         repeated = getattr(ismf, name)(formula, data.loc[data.index.repeat(data.w)]).fit()
         pd.testing.assert_frame_equal(weighted.tidy(), repeated.tidy(), rtol=1e-6)
         assert "15 (zero weight)" in str(weighted.summary())

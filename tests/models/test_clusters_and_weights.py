@@ -58,7 +58,11 @@ def test_the_size_of_sampling_weights_is_no_evidence(data, factor):
 
 
 def test_large_whole_weights_are_pointed_out(family, data):
-    notes = family(FORMULA, data, weights=(100 * data.z).round()).summary().notes
+    notes = (
+        family(FORMULA, data, weights=(100 * data.z).round(), weight_type="frequency")
+        .summary()
+        .notes
+    )
     assert any("survey weights" in note for note in notes)
 
 

@@ -55,7 +55,7 @@ class TestBootstrap:
         assert "60 clusters" in str(clustered.summary())
 
     def test_whole_weights_are_resampled_as_observations(self, data):
-        fit = ismf.cm("[lo, hi] ~ x", data, weights=np.full(60, 100)).fit()
+        fit = ismf.cm("[lo, hi] ~ x", data, weights=np.full(60, 100), weight_type="frequency").fit()
         np.testing.assert_allclose(fit.bootstrap(300).bse, fit.bse, rtol=0.25)
 
     def test_failures_are_counted(self, data):

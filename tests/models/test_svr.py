@@ -64,7 +64,12 @@ def test_random_problems_match_the_twin(seed, kernel):
     k = twins.gram(kernel, x)
     objective, fitted = twins.svr(k, lower, upper, weights, **options)
     options |= {"sigma": 1.0} if kernel in ("gaussian", "laplacian") else {}
-    options |= {"kernel": kernel, "weights": weights, "solver": "auto" if seed < 18 else "osqp"}
+    options |= {
+        "kernel": kernel,
+        "weights": weights,
+        "weight_type": "sampling",
+        "solver": "auto" if seed < 18 else "osqp",
+    }
     fit = ism.SVR(np.column_stack([lower, upper]), x, scale=False, **options).fit()
     assert fit.objective == pytest.approx(objective, rel=1e-7, abs=1e-9)
     assert fit.objective - fit.duality_gap <= objective + 1e-9  # the certificate is a true bound

@@ -45,11 +45,11 @@ def ordinary(
     """Least squares with the classical covariance; for sampling weights or clusters, a sandwich."""
     reduced = reduce(x, y, sample, names, alternative)
     names, coef = with_intercept(names, reduced.intercept), reduced.with_constant(reduced.slopes)
-    df, clusters = sample.size - len(coef), sample.groups
+    df, clusters = sample.sampling.size - len(coef), sample.sampling.clusters
     if df <= 0:
         return Equation(names, coef)
     whitener = reduced.whitener
-    if sample.counted and clusters is None:
+    if sample.sampling.is_frequency and clusters is None:
         return Equation(names, coef, whitener @ whitener.T * reduced.mean_square / df, df)
     scores = reduced.whiten(x) * (y - Equation(names, coef)(x))[:, None]
     parts = independent_parts(scores @ whitener.T, sample, clusters)
@@ -64,7 +64,10 @@ def independent_parts(scores: Array, sample: Sample, clusters: Array | None) -> 
     """
     weights, total = sample.weights, sample.weights.sum()
     if clusters is None:
-        return scores * ((np.sqrt(weights) if sample.counted else weights) / total)[:, None]
+        return (
+            scores
+            * ((np.sqrt(weights) if sample.sampling.is_frequency else weights) / total)[:, None]
+        )
     codes = np.unique(clusters, return_inverse=True)[1]
     sums = sparse.csr_array((weights / total, (codes, np.arange(len(codes))))) @ scores
     return sums * np.sqrt(len(sums) / max(len(sums) - 1, 1))
@@ -72,7 +75,7 @@ def independent_parts(scores: Array, sample: Sample, clusters: Array | None) -> 
 
 def small_sample_factor(sample: Sample, coefficients: int, clusters: Array | None) -> float:
     """What least squares multiplies a sandwich by, as in Stata and statsmodels."""
-    return (sample.size - (clusters is not None)) / (sample.size - coefficients)
+    return (sample.sampling.size - (clusters is not None)) / (sample.sampling.size - coefficients)
 
 
 def cluster_label(clusters: Array) -> str:

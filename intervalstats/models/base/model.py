@@ -79,6 +79,7 @@ class Model:
         exog: Any = None,
         *,
         weights: Any = None,
+        weight_type: str | None = None,
         missing: str = "drop",
         missing_end: str = "raise",
         cv: Any = None,
@@ -106,7 +107,16 @@ class Model:
             raise InputError("With a formula, drop the intercept by writing '0 +' in it.")
         self.formula = endog.text
         self.design = build_design(
-            endog.text, endog.data, endog.variables, weights, groups, rule, self.by_level
+            endog.text,
+            endog.data,
+            endog.variables,
+            rule,
+            weights=weights,
+            weight_type=weight_type,
+            groups=groups,
+            strata=None,
+            by_level=self.by_level,
+            takes_bar=False,
         )
         self._check_predictors(self.sample.x, self.sample.index)
         self._check(self.sample)
@@ -184,7 +194,9 @@ class Model:
     # What an estimator can use.
 
     def _folds(self, sample: Sample) -> list[Fold]:
-        return self.splitting.folds(sample.weights, sample.counted, sample.groups)
+        return self.splitting.folds(
+            sample.weights, sample.sampling.is_frequency, sample.sampling.clusters
+        )
 
     def _detached(self, **options: Any) -> Self:
         """A copy without the data, light enough to send to a worker, with options replaced."""

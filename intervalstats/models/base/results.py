@@ -44,7 +44,7 @@ class Results(Generic[M, E]):
 
     def __init__(self, model: M, estimate: E, clusters: Array | None = None) -> None:
         self.model, self._fit = model, estimate
-        self._clusters = model.sample.groups if clusters is None else clusters
+        self._clusters = model.sample.sampling.clusters if clusters is None else clusters
         self._bootstrap: Bootstrap | None = None
 
     def __repr__(self) -> str:
@@ -162,7 +162,11 @@ class Results(Generic[M, E]):
         """
         reps, seed = checks.whole("reps", reps, 2), checks.whole("seed", seed, 0)
         model, sample = self.model, self.model.sample
-        clusters = self._clusters if groups is None else model.design.labels(groups, "groups")
+        clusters = (
+            self._clusters
+            if groups is None
+            else model.sample.sampling.grouped(model.design.labels(groups, "groups"), None).clusters
+        )
         refit = Refit(
             model._detached(**self._tuning()),
             sample,
@@ -173,7 +177,7 @@ class Results(Generic[M, E]):
         fits, failures = replicate(
             refit,
             sample.weights,
-            sample.counted,
+            sample.sampling.is_frequency,
             clusters,
             reps,
             seed,
@@ -184,7 +188,7 @@ class Results(Generic[M, E]):
                 f"{failures.total():,} of {reps:,} bootstrap replicates failed, too many to trust "
                 f"the rest. The commonest cause: {failures.most_common(1)[0][0]}"
             )
-        unit = "observations" if sample.size > len(sample) else "rows"
+        unit = "observations" if sample.sampling.size > len(sample) else "rows"
         results = copy.copy(self)
         results._clusters = clusters
         results._bootstrap = Bootstrap(
@@ -293,9 +297,9 @@ class Results(Generic[M, E]):
         """The model, its fit and its coefficients, to print or to export."""
         design, tidy = self.model.design, self.tidy(alpha)
         notes = [*tables.dropped_notes(design.dropped), *design.notes, *self._notes()]
-        if design.sample.size > 10 * self.nobs:
+        if design.sample.sampling.size > 10 * self.nobs:
             notes.append(
-                f"Whole-number weights count as repeated rows, here {design.sample.size:,}. "
+                "Whole-number weights count as repeated rows. "
                 "If they are survey weights, divide them by their mean."
             )
         if self._bootstrap is not None:
@@ -308,9 +312,12 @@ class Results(Generic[M, E]):
         left: list[Fact] = [("Dep. variable", self.model.endog_names), *self._description()]
         right: list[Fact] = [("Rows used", self.nobs), ("Rows dropped", dropped)]
         if (sample.weights != 1).any():
-            left.append(("Weights", "frequency" if sample.counted else "sampling"))
+            left.append(("Weights", "frequency" if sample.sampling.is_frequency else "sampling"))
             right.append(
-                ("Sum of weights", sample.size if sample.counted else sample.weights.sum())
+                (
+                    "Sum of weights",
+                    sample.sampling.size if sample.sampling.is_frequency else sample.weights.sum(),
+                )
             )
         return left, right + self._statistics()
 

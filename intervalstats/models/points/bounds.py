@@ -53,7 +53,7 @@ class Projection:
         sample, z = self.sample, self.z
         shares = sample.weights / sample.weights.sum()
         found = np.full((len(directions), 2), np.nan)
-        for part in self._blocks(directions) if sample.size > z.shape[1] else ():
+        for part in self._blocks(directions) if sample.sampling.size > z.shape[1] else ():
             c = directions[part] @ z.T
             offsets = (
                 np.sign(c) * (np.abs(c) > 1e-9 * np.abs(c).max(axis=1, keepdims=True)) * sample.spr

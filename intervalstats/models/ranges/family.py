@@ -218,9 +218,9 @@ class RangeResults(PlottedResults[R, E]):
             )
         if self._bootstrap is None and any(e.cov is not None for e in self._fit.equations.values()):
             errors = "assume independent errors with a common variance"
-            if sample.groups is not None:
-                errors = f"allow for {count(int(sample.groups.max()) + 1, 'cluster')}"
-            elif not sample.counted:
+            if sample.sampling.clusters is not None:
+                errors = f"allow for {count(int(sample.sampling.clusters.max()) + 1, 'cluster')}"
+            elif not sample.sampling.is_frequency:
                 errors = "are robust (HC1), as sampling weights require"
             notes.append(f"Standard errors {errors}.")
         return notes

@@ -11,6 +11,7 @@ from intervalstats.errors import ConvergenceError, NoMaximumError
 from intervalstats.models.base import linear
 from intervalstats.models.base.estimate import with_intercept
 from intervalstats.models.points.family import representative
+from intervalstats.sampling import Sampling
 from intervalstats.solvers import censored
 from intervalstats.solvers.distributions import Law, Logistic, Normal
 from intervalstats.solvers.duplicates import distinct_rows
@@ -50,7 +51,7 @@ def maximise(dist: str, sample: Sample, with_influence: bool = False) -> Maximum
     blank = np.isnan(points)
     points[blank] = points[~blank].mean()
     x, names = sample.x.lower, with_intercept(sample.x.names, sample.x.intercept)
-    informative = replace(sample, weights=weights * ~blank) if blank.any() else sample
+    informative = replace(sample, sampling=Sampling(weights * ~blank)) if blank.any() else sample
     reduced = linear.reduce(x, points, informative, sample.x.names, "")
     rough = reduced.with_constant(reduced.slopes)
     z = reduced.whiten(x)
@@ -88,9 +89,9 @@ def maximise(dist: str, sample: Sample, with_influence: bool = False) -> Maximum
 
 def by_observation(sample: Sample) -> Sample:
     """Sampling weights rescaled to a mean of one, so that their size cannot pass for evidence."""
-    if sample.counted:
+    if sample.sampling.is_frequency:
         return sample
-    return replace(sample, weights=sample.weights / sample.weights.mean())
+    return sample
 
 
 def null_sample(sample: Sample) -> Sample:
@@ -104,9 +105,8 @@ def null_sample(sample: Sample) -> Sample:
         Predictors((), nothing, nothing, True),
         lower,
         upper,
-        weights,
         sample.index[: len(lower)],
-        sample.counted,
+        Sampling(weights),
     )
 
 

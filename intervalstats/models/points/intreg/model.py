@@ -86,12 +86,14 @@ class IntReg(PointModel):
             For clusters, ``{"groups": ...}`` with a column's name or a label for each row.
             By default they are the model's.
         """
-        clusters = self.sample.groups
+        clusters = self.sample.sampling.clusters
         if cov_type is None:
             cov_type = "nonrobust" if clusters is None else "cluster"
         clustered = checks.choice("cov_type", cov_type, COV_TYPES) == "cluster"
         if clustered and cov_kwds and set(cov_kwds) == {"groups"}:
-            clusters = self.design.labels(cov_kwds["groups"], "groups")
+            clusters = self.sample.sampling.grouped(
+                self.design.labels(cov_kwds["groups"], "groups"), None
+            ).clusters
         elif cov_kwds or (clustered and clusters is None):
             raise InputError(
                 "cov_type='cluster' and cov_kwds={'groups': ...} go together, and there are no "

@@ -50,7 +50,7 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
     @property
     def bic(self) -> float:
         """Schwarz's criterion."""
-        return float(-2 * self.llf + np.log(self.model.sample.size) * len(self._fit.cov))
+        return float(-2 * self.llf + np.log(self.model.sample.sampling.size) * len(self._fit.cov))
 
     @property
     def df_model(self) -> int:
@@ -187,7 +187,7 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
             notes.append(
                 "The LR test assumes independent rows and a correct model; it is not robust."
             )
-        elif not self.model.sample.counted and self._bootstrap is None:
+        elif not self.model.sample.sampling.is_frequency and self._bootstrap is None:
             notes.append(
                 "The weights are rescaled to a mean of one, and the errors and the LR test trust "
                 "the model. For a survey's design, use fit(cov_type='HC0') or clusters."
