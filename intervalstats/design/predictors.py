@@ -1,10 +1,15 @@
 """The matrix of predictors that every model starts from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from intervalstats import memory
 from intervalstats.arrays import Array
+from intervalstats.wording import count
 
 INTERCEPT = "Intercept"
 
@@ -25,11 +30,13 @@ class Predictors:
     """Predictors as lower and upper ends, shape (n, p), without a column for the intercept.
 
     A point predictor has equal ends. When all are points, ``upper`` is ``lower`` itself.
+    With a factor of many levels the ends are stored sparse. ``lower``, ``upper``, ``mid`` and
+    ``spr`` are dense all the same, and ``sparse`` and ``sparse_ends`` never make a dense copy.
     """
 
     columns: tuple[Column, ...]
-    lower: Array
-    upper: Array
+    stored_lower: Array | csr_array
+    stored_upper: Array | csr_array
     intercept: bool
     #: The same predictors with an indicator for every level, for models that ask for them.
     indicators: "Predictors | None" = None
@@ -39,7 +46,10 @@ class Predictors:
     spread: "Predictors | None" = None
 
     def __len__(self) -> int:
-        return len(self.lower)
+        return int(self.stored_lower.shape[0])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # no dense copy
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -51,8 +61,32 @@ class Predictors:
         return self if self.indicators is None else self.indicators
 
     @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.stored_lower, csr_array)
+
+    @property
+    def sparse_ends(self) -> tuple[csr_array, csr_array]:
+        return csr_array(self.stored_lower), csr_array(self.stored_upper)
+
+    @property
+    def sparse(self) -> csr_array:
+        """The mids as a sparse array."""
+        if self._are_points:
+            return csr_array(self.stored_lower)
+        lower, upper = self.sparse_ends
+        return (lower + upper) / 2
+
+    @cached_property
+    def lower(self) -> Array:
+        return self._dense(self.stored_lower)
+
+    @cached_property
+    def upper(self) -> Array:
+        return self.lower if self._are_points else self._dense(self.stored_upper)
+
+    @property
     def mid(self) -> Array:
-        if self.upper is self.lower:
+        if self._are_points:
             return self.lower
         with np.errstate(invalid="ignore"):  # the whole line has no mid
             return (self.lower + self.upper) / 2
@@ -62,12 +96,26 @@ class Predictors:
         return (self.upper - self.lower) / 2
 
     def take(self, rows: Array | slice) -> "Predictors":
-        lower = self.lower[rows]
+        lower = self.stored_lower[rows]
         return replace(
             self,
-            lower=lower,
-            upper=lower if self.upper is self.lower else self.upper[rows],
+            stored_lower=lower,
+            stored_upper=lower if self._are_points else self.stored_upper[rows],
             indicators=None if self.indicators is None else self.indicators.take(rows),
             offset=None if self.offset is None else self.offset[rows],
             spread=None if self.spread is None else self.spread.take(rows),
         )
+
+    @property
+    def _are_points(self) -> bool:
+        return self.stored_upper is self.stored_lower
+
+    def _dense(self, stored: Array | csr_array) -> Array:
+        if isinstance(stored, np.ndarray):
+            return stored
+        memory.require(
+            4 * len(self) * len(self.columns),  # an estimator makes a few copies
+            f"A dense design of {count(len(self), 'row')} and {count(len(self.columns), 'column')}",
+            "Use fewer terms, or merge levels of the largest factor.",
+        )
+        return stored.toarray(order="F")
