@@ -1,5 +1,6 @@
 """What all plots share: axes, colours, literal labels, and shading by overlap."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,16 @@ Ends = tuple[Array, Array]
 FIT, SECOND, DATA = "#d55e00", "#0072b2", "0.35"
 _MAX_PIECES = 5_000
 _CELLS = 160, 240
+_ABOVE = {
+    "loc": "lower left",
+    "bbox_to_anchor": (0, 1),
+    "borderaxespad": 0.1,
+    "frameon": False,
+    "fontsize": "small",
+    "columnspacing": 1.0,
+    "handlelength": 1.4,
+    "handletextpad": 0.5,
+}
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -25,23 +36,70 @@ def axes(ax: Axes | None) -> Axes:
     return plt.subplots(figsize=(7, 4.5), layout="constrained")[1]
 
 
+def beside(ax: Axes) -> Axes:
+    """New axes that take the right half of the room of these."""
+    from mpl_toolkits.axes_grid1 import make_axes_locatable
+
+    return make_axes_locatable(ax).append_axes("right", "100%", pad=0.75)
+
+
+def dates(ax: Axes, values: Array) -> Array:
+    """Make the horizontal axis one of dates, and give these as positions on it."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+
+    ax.xaxis.set_major_locator(ticks := AutoDateLocator())
+    ax.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
+    return np.asarray(date2num(values))
+
+
 def label(ax: Axes, x: str, y: str, title: str = "", levels: list[str] | None = None) -> None:
     """Label the axes with users' names, in which a dollar sign is not mathematics."""
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
     if title:
-        ax.set_title(title, parse_math=False, fontsize="medium")
+        _title(ax, title)
     if levels is not None:
-        crowded = sum(map(len, levels)) > 50
-        turn = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        step = -(-len(levels) // 30)
-        ax.set_xticks(range(0, len(levels), step), levels[::step], parse_math=False, **turn)
-        ax.set_xlim(-0.6, len(levels) - 0.4)
+        _label_levels(ax, levels)
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def legend(ax: Axes) -> None:
-    ax.legend(fontsize="small", framealpha=0.85)
+def _title(ax: Axes, title: str) -> None:
+    """Set the title above any legend."""
+    key = ax.get_legend()
+    height = 0 if key is None else key.get_window_extent().height * 72 / ax.figure.dpi
+    ax.set_title(title, parse_math=False, fontsize="medium", pad=6 + height)
+
+
+def _label_levels(ax: Axes, levels: list[str]) -> None:
+    """Name a factor's levels: upright if they fit, else slanted, and then only as many as fit."""
+    levels = [name if len(name) <= 28 else f"{name[:16]}…{name[-11:]}" for name in levels]
+    ax.set_xlim(-0.6, len(levels) - 0.4)
+    room = 0.85 * ax.bbox.width / (len(levels) + 0.2)  # the layout may yet narrow the axes
+    line = 1.2 * ax.get_xticklabels()[0].get_fontsize() * ax.figure.dpi / 72
+    step = int(np.ceil(line / room))
+    ax.set_xticks(range(0, len(levels), step), levels[::step], parse_math=False)
+    texts = ax.get_xticklabels()
+    if max(text.get_window_extent().width for text in texts) > room * step:
+        angle = 40 if room * np.sin(np.radians(40)) > line else 90
+        for text in texts:
+            text.set(rotation=angle, ha="right", va="center", rotation_mode="anchor")
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]] | None = None) -> None:
+    """A legend above the axes, where it hides no data, in as few lines as their width allows.
+
+    ``entries`` pairs artists with users' names. By default they are the labelled artists.
+    """
+    artists, names = zip(*entries, strict=True) if entries else ax.get_legend_handles_labels()
+    for ncols in range(min(len(names), 5), 0, -1):
+        # A legend would hide a name that starts with an underscore, so set its texts afterwards.
+        key = ax.legend(artists, ["-"] * len(names), ncols=ncols, **_ABOVE)
+        for text, name in zip(key.get_texts(), names, strict=True):
+            text.set(text=name, parse_math=False)
+        if key.get_window_extent().width <= ax.bbox.width:
+            break
+    if ax.get_title():
+        _title(ax, ax.get_title())
 
 
 def limits(*values: Array) -> tuple[float, float]:
@@ -89,7 +147,7 @@ def shade(ax: Axes, x: Ends, y: Ends, weights: Array, span: tuple[float, float])
     if boxes and len(left) <= 600:
         rectangles(ax, (left, right), (bottom, top), DATA)
     elif boxes or len(at) + point.sum() > _MAX_PIECES or distinct > 1200:
-        _image(ax, (left, right), (bottom, top), weights, x_span, span)
+        image(ax, (left, right), (bottom, top), weights, x_span, span)
     else:
         if len(at):
             pieces = np.stack([np.column_stack([at, low]), np.column_stack([at, high])], axis=1)
@@ -98,21 +156,22 @@ def shade(ax: Axes, x: Ends, y: Ends, weights: Array, span: tuple[float, float])
             lines.set_array(depth)
             lines.set_capstyle("butt")
             ax.add_collection(lines)
-            ax.scatter(at, (low + high) / 2, s=0)  # a legend avoids points, but not these lines
         if point.any():
             ax.scatter(left[point], bottom[point], s=9, color=DATA, alpha=0.5, linewidths=0)
     ax.set(xlim=x_span, ylim=span)
 
 
-def rectangles(ax: Axes, x: Ends, y: Ends, color: str, name: str | None = None) -> None:
+def rectangles(
+    ax: Axes, x: Ends, y: Ends, color: str, name: str | None = None, opacity: float = 1.0
+) -> None:
     from matplotlib.collections import PolyCollection
     from matplotlib.colors import to_rgba
 
     corners = np.stack([[x[0], y[0]], [x[1], y[0]], [x[1], y[1]], [x[0], y[1]]]).transpose(2, 0, 1)
     # Fade the outlines as more of them lie on top of each other.
     layers = (x[1] - x[0]) @ (y[1] - y[0]) / (np.ptp(x) * np.ptp(y) or 1)
-    edge = to_rgba(color, max(0.8 / np.sqrt(1 + layers + len(corners) / 200), 0.12))
-    fill = to_rgba(color, 0 if name else min(0.15, 1.5 / len(corners)))
+    edge = to_rgba(color, opacity * max(0.8 / np.sqrt(1 + layers + len(corners) / 200), 0.12))
+    fill = to_rgba(color, 0 if name else opacity * min(0.15, 1.5 / len(corners)))
     ax.add_collection(
         PolyCollection(list(corners), facecolors=[fill], edgecolors=[edge], linewidths=0.7)
     )
@@ -121,7 +180,7 @@ def rectangles(ax: Axes, x: Ends, y: Ends, color: str, name: str | None = None) 
         ax.plot(*centres, "s", color=color, markersize=3.5, label=name, zorder=3)
 
 
-def _image(
+def image(
     ax: Axes,
     x: Ends,
     y: Ends,

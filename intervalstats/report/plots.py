@@ -56,6 +56,36 @@ def observed_and_fitted(ax: Axes, x: Ends, y: Ends, fitted: Ends, weights: Array
     canvas.rectangles(ax, (x[0][some], x[1][some]), (fitted[0][some], fitted[1][some]), FIT, name)
 
 
+def agreement(ax: Axes, fitted: Array, observed: Array) -> None:
+    """Observed against fitted values, around the line on which they would be equal."""
+    span, n = canvas.limits(fitted, observed), len(fitted)
+    if n <= 5_000:
+        size, alpha = np.clip(1500 / n, 5, 18), np.clip(12 / np.sqrt(n), 0.2, 0.7)
+        ax.scatter(fitted, observed, s=size, color=DATA, alpha=alpha, linewidths=0)
+    else:
+        canvas.image(ax, (fitted, fitted), (observed, observed), np.ones(n), span, span)
+    ax.plot(span, span, color=FIT, linewidth=1.2, label="observed = fitted")
+    ax.set(xlim=span, ylim=span)
+
+
+def in_colours(ax: Axes, x: Ends, y: Ends, groups: dict[str, Array]) -> None:
+    """Groups of rows as segments or rectangles, each group in its own colour."""
+    x_span, span, entries = canvas.limits(*x), canvas.limits(*y), []
+    for k, (name, rows) in enumerate(groups.items()):
+        left, right = (np.clip(end[rows], *x_span) for end in x)
+        bottom, top = (np.clip(end[rows], *span) for end in y)
+        colour, size = f"C{k}", np.clip(200 / len(x[0]), 0.6, 3)
+        if (left < right).any():
+            canvas.rectangles(ax, (left, right), (bottom, top), colour, opacity=min(size, 1) ** 3)
+        else:
+            ax.vlines(left, bottom, top, color=colour, linewidth=size, alpha=0.6)
+        centres = (left + right) / 2, (bottom + top) / 2
+        ax.plot(*centres, "o", color=colour, markersize=1 + size, zorder=3)
+        entries.append((ax.fill([], [], color=colour)[0], name))
+    ax.set(xlim=x_span, ylim=span)
+    canvas.legend(ax, entries)
+
+
 def residuals(ax: Axes, fitted: Array, resid: Ends, weights: Array, names: Sequence[str]) -> None:
     """Two kinds of residual against the fitted value, as means and 10–90% ranges in bins."""
     order = np.argsort(fitted)
@@ -108,10 +138,7 @@ def path(ax: Axes, grid: Array, coef: Array, names: Sequence[str], marks: dict[s
         ax.plot(grid, coef[:, largest[10:]], color="0.75", linewidth=0.6)
     named = sorted(largest[:10])
     lines = [ax.plot(grid, coef[:, j])[0] for j in named] + _mark(ax, marks)
-    # A legend would hide a name that starts with an underscore, so set its texts afterwards.
-    key = ax.legend(lines, ["-"] * len(lines), fontsize="small", framealpha=0.85)
-    for text, name in zip(key.get_texts(), [*(names[j] for j in named), *marks], strict=True):
-        text.set(text=name, parse_math=False)
+    canvas.legend(ax, list(zip(lines, [*(names[j] for j in named), *marks], strict=True)))
 
 
 def _mark(ax: Axes, marks: dict[str, float]) -> list[Axes]:

@@ -98,3 +98,22 @@ def test_many_rows_make_few_shapes(name, terms):
     fit = getattr(ismf, name)(f"[x + e, x + e + w] ~ {terms}", {"x": x, "e": e, "w": w}).fit()
     for ax in (drawn(fit.plot()), drawn(fit.plot_residuals())):
         assert sum(len(c.get_paths()) + len(c.get_offsets()) for c in ax.collections) < 100
+
+
+@pytest.mark.parametrize("size", [(7, 4.5), (3.5, 3)])
+@pytest.mark.parametrize(
+    ("levels", "length"), [(3, 2), (6, 9), (4, 60), (12, 4), (30, 12), (90, 3)]
+)
+def test_labels_and_legends_keep_clear(size, levels, length):
+    x, e = np.random.default_rng(0).random((2, 360))
+    g = [f"{k % levels}".rjust(length, "n") for k in range(360)]
+    fit = ismf.crm("[e, e + x] ~ C(g) + x", {"g": g, "x": x, "e": e}).fit()
+    ax = drawn(fit.plot(plt.subplots(figsize=size, layout="constrained")[1]))
+    key = ax.get_legend().get_window_extent()
+    assert ax.bbox.y1 <= key.y0 < key.y1 <= ax.title.get_window_extent().y0
+    first, second, *_ = ax.get_xticklabels()
+    if angle := first.get_rotation():
+        apart = np.diff(ax.transData.transform([first.get_position(), second.get_position()])[:, 0])
+        assert apart * np.sin(np.radians(angle)) >= first.get_fontsize() * ax.figure.dpi / 72
+    else:
+        assert not first.get_window_extent().overlaps(second.get_window_extent())
