@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import intervalstats as ism
+from intervalstats.models.descriptive import corr, describe, plot_intervals
+from tests.support import close
+
+PAIRS = ["[lo, hi]", "[a, b]"]
+
+
+def test_describe_by_hand():
+    # Mids 1, 3 and 8 have the variance 13, and spreads 1, 0 and 2 have the variance 1.
+    data = pd.DataFrame({"lo": [0, 3, 6, None], "hi": [2, 3, 10, None]})
+    row = describe(data, "[lo, hi]", tau=0.25).loc["[lo, hi]"]
+    close(row, [3, 1, 0, 1, 3, 5, 10**0.5, 4, 13**0.5, 1, 1])
+
+
+def test_open_rows_are_counted_and_never_left_out_of_a_mean():
+    data = pd.DataFrame({"lo": [0, 2, 4], "hi": [1, 3, None]})
+    with pytest.raises(ism.InputError, match="one end missing in row 2"):
+        describe(data, "[lo, hi]")
+    row = describe(data, "[lo, hi]", missing_end="open").iloc[0]
+    close(row, [3, 0, 1, 0, 2, np.inf, *[np.nan] * 5])
+    close(describe(data, "[lo, hi]", missing_end="drop").iloc[0, :6], [2, 0, 0, 1, 1, 2])
+    with pytest.raises(ism.InputError, match="open end in row 2"):
+        corr(data.fillna(np.inf), ["[lo, hi]", "lo"])
+
+
+def test_the_default_is_every_interval_column(data):
+    with pytest.raises(ism.InputError, match=r"columns=\['\[lo, hi\]'\]"):
+        describe(data)
+    data["day's range"] = ism.Intervals(data.lo, data.hi).to_pandas()
+    data[2020] = pd.cut(data.z, [0, 2, 4])
+    table = describe(data)
+    assert list(table.index) == list(corr(data)) == ["day's range", 2020]
+    close(table.iloc[0], describe(data, "[lo, hi]").iloc[0])
+
+
+@pytest.mark.parametrize("table", [describe, corr])
+def test_each_group_is_its_own_table(data, table):
+    data.index = [7] * len(data)
+    found = table(data, PAIRS, by=["g", (data.z > 2).to_numpy()])
+    close(found.loc["v", True], table(data[(data.g == "v") & (data.z > 2)], PAIRS))
+    assert table(data, PAIRS, by="g").index.names == ["g", None]
+    with pytest.raises(ism.InputError, match="no group"):
+        table(data.assign(g=None), PAIRS, by="g")
+
+
+def test_correlations(data):
+    data.loc[101, ["a", "b", "x"]] = np.nan
+    close(corr(data, ["x", "z", "lo"]), data[["x", "z", "lo"]].corr())
+    whole = data.dropna()
+    one, other = (
+        np.append(0.7**0.5 * (mid - mid.mean()), 0.3**0.5 * (spr - spr.mean()))
+        for mid, spr in (
+            (whole[lo] + whole[hi], whole[hi] - whole[lo]) for lo, hi in (("lo", "hi"), "ab")
+        )
+    )
+    cosine = one @ other / np.linalg.norm(one) / np.linalg.norm(other)
+    close(corr(data, PAIRS, tau=0.3), [[1, cosine], [cosine, 1]])
+    assert corr(data.assign(k=0.1), ["k", "x"]).loc["k"].isna().all()
+
+
+@pytest.mark.parametrize("x", [None, "x", "[a, b]", "day"])
+@pytest.mark.parametrize("by", [None, "g"])
+def test_the_plot_shows_every_row(data, x, by):
+    data["day"] = pd.date_range("2020", periods=len(data), tz="UTC")
+    data.loc[101, ["lo", "hi"]], data.loc[102, "hi"] = np.nan, np.inf
+    ax = plot_intervals(data, "[lo, hi]", x, by)
+    ax.figure.canvas.draw()
+    assert sum(len(shapes.get_paths()) for shapes in ax.collections) == 59
+    assert ax.get_ylim()[0] < data.lo.min()
