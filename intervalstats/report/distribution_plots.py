@@ -1,0 +1,46 @@
+"""The parts of a plot of a distribution function."""
+
+import numpy as np
+
+from intervalstats.arrays import Array
+from intervalstats.report import canvas
+from intervalstats.report.canvas import SECOND, Axes, Ends
+
+
+def horizontal_axis(ax: Axes, ends: Array, log: bool) -> Array:
+    """Set limits that show all these ends, and return them. Data from zero up stay above zero."""
+    if log:
+        ax.set_xscale("log")
+        with np.errstate(divide="ignore"):
+            span = np.exp(canvas.limits(np.log(np.maximum(ends, 0))))
+    else:
+        span = np.maximum(canvas.limits(ends), 0 if ends.min() >= 0 else -np.inf)
+    ax.set(xlim=span, ylim=(-0.02, 1.02))
+    return span
+
+
+def p_box(ax: Axes, steps: Array, least: Array, most: Array) -> None:
+    """The region between two distribution functions that jump at these steps."""
+    name = "bounds that assume nothing"
+    ax.fill_between(steps, least, most, step="post", color="0.87", linewidth=0, label=name)
+
+
+def estimate(ax: Axes, cells: Ends, below: Array, span: Array) -> None:
+    """Turnbull's estimate: solid between the cells and at points, and dotted across a cell."""
+    lower, upper = (np.clip(end, *span) for end in cells)
+    gap, point = np.full(len(lower), np.nan), cells[0] == cells[1]
+    x = np.concatenate([span[:1], np.column_stack([lower, lower, upper]).ravel(), span[1:]])
+    y = np.column_stack([below[:-1], np.where(point, below[1:], gap), below[1:]]).ravel()
+    y = np.concatenate([[0], y, [1]])
+    # Neighbouring brackets leave no room for a line, so mark the values that are known.
+    marks = np.flatnonzero(np.repeat(~point, 3) & (x[1:-1] > span[0]) & (x[1:-1] < span[1])) + 1
+    style = {"marker": "o", "markersize": 3, "markevery": list(marks)} if len(marks) < 300 else {}
+    ax.plot(x, y, color=SECOND, linewidth=1.5, label="Turnbull's estimate", **style)
+
+    # The mass of an open cell may lie anywhere beyond the axes, so no line crosses it.
+    crossed = ~point & (cells[0] >= span[0]) & (cells[1] <= span[1])
+    across = (
+        np.column_stack([start, stop, gap])[crossed].ravel()
+        for start, stop in ((lower, upper), (below[:-1], below[1:]))
+    )
+    ax.plot(*across, color=SECOND, linewidth=1.2, linestyle=":")
