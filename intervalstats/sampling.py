@@ -78,8 +78,9 @@ class Sampling:
         if groups is None:
             clusters, is_empty = None, np.arange(len(stratum)) >= n
         else:
-            stratum = stratum[: len(groups)]
-            cluster = _codes(pd.DataFrame({0: stratum, 1: _codes(groups)[: len(stratum)]}))
+            stratum, label = stratum[: len(groups)], _codes(groups)[: len(stratum)]
+            stratum = np.where(label < 0, -1, stratum)
+            cluster = _codes(pd.DataFrame({0: stratum, 1: label}))
             clusters = cluster[:n]
             is_empty = (cluster > clusters.max()) & ~pd.Series(cluster).duplicated().to_numpy()
         empty = np.bincount(stratum[is_empty & (stratum >= 0)], minlength=size)[:size]

@@ -16,7 +16,6 @@ from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.intervals.vector import Intervals
 from intervalstats.losses import residual
-from intervalstats.models.base.model import Model
 from intervalstats.models.points.svr.model import SVR
 from intervalstats.models.ranges.family import squared_errors
 from intervalstats.models.ranges.lasso import Lasso
@@ -59,7 +58,7 @@ def _explained(loss: Array, baseline: Array, weights: Any) -> float:
 
 
 class _Estimator(RegressorMixin, BaseEstimator):
-    _model: ClassVar[type[Model]]
+    _model: ClassVar[Any]
 
     def _predictors(self, X: Any, reset: bool) -> pd.DataFrame:
         """X as a frame, checked as scikit-learn expects. Interval columns stay intervals."""

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -9,61 +11,104 @@ import numpy as np
 from intervalstats.arrays import Array
 from intervalstats.errors import ConvergenceError, InputError, TooLargeError
 from intervalstats.resampling.parallel import Runner
+from intervalstats.sampling import Sampling
 
 T = TypeVar("T")
+Fit = Callable[[Array, np.random.Generator], T]
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """How replicates are drawn.
+
+    Each stratum of n units gives n − 1 with replacement, weighted up by n / (n − 1), so that the
+    variance of a total is unbiased even for n = 2 (Rao and Wu 1988). With ``block``, the units are
+    runs of that many rows, which start anywhere and wrap around the end.
+    """
+
+    sampling: Sampling
+    seed: int
+    block: int = 1
+
+    @property
+    def df(self) -> float:
+        """The degrees of freedom of the replicates' variance; infinite for plain rows."""
+        if self.block > 1:
+            return len(self.sampling.weights) // self.block - 1
+        return self.sampling.df if self.sampling.is_grouped else np.inf
+
+    @property
+    def label(self) -> str:
+        return f"blocks of {self.block:,} rows" if self.block > 1 else self.sampling.units_label
+
+    def generator(self, number: int) -> np.random.Generator:
+        """Each replicate has its own random stream, so the draws do not depend on ``n_jobs``."""
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(number,)))
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        """The weights of one replicate."""
+        design = self.sampling
+        if self.block > 1:
+            return design.weights * self._blocks(rng)
+        drawn = design.units_by_stratum
+        if design.clusters is None and design.has_repeats:
+            times = self._observations(rng) / design.weights
+        else:
+            starts, slots = self._slots
+            picks = np.repeat(starts, drawn - 1) + rng.integers(np.repeat(drawn, drawn - 1))
+            times = np.bincount(picks, minlength=drawn.sum())[slots].astype(float)
+        return design.weights * (times * (drawn / (drawn - 1))[design.stratum_of_unit])[design.unit]
+
+    @cached_property
+    def _slots(self) -> tuple[Array, Array]:
+        """With all units in a row, stratum by stratum: where each stratum starts, and each unit."""
+        stratum, drawn = self.sampling.stratum_of_unit, self.sampling.units_by_stratum
+        starts, filled = np.cumsum(drawn) - drawn, np.bincount(stratum)
+        place = np.argsort(np.argsort(stratum, kind="stable"))
+        return starts, place + (starts - (np.cumsum(filled) - filled))[stratum]
+
+    def _observations(self, rng: np.random.Generator) -> Array:
+        """How many of each row's repeats are drawn. The last share is that of the empty units."""
+        design, times = self.sampling, np.zeros(len(self.sampling.weights))
+        for stratum, size in enumerate(design.units_by_stratum):
+            own = design.stratum_of_unit == stratum
+            times[own] = rng.multinomial(size - 1, np.append(design.weights[own] / size, 0))[:-1]
+        return times
+
+    def _blocks(self, rng: np.random.Generator) -> Array:
+        n = len(self.sampling.weights)
+        wanted = n - self.block
+        starts = rng.integers(n, size=-(-wanted // self.block))
+        rows = (starts[:, None] + np.arange(self.block)).ravel()[:wanted] % n
+        return np.bincount(rows, minlength=n) * (n / wanted)
 
 
 def replicate(
-    fit: Callable[[Array], T],
-    weights: Array,
-    counted: bool,
-    clusters: Array | None,
-    reps: int,
-    seed: int,
-    n_jobs: int | None,
+    fit: Fit[T], scheme: Scheme, reps: int, n_jobs: int | None
 ) -> tuple[list[T], Counter[str]]:
-    """The fits that succeeded, and a count of the others by their message.
-
-    Each replicate has its own random stream, so the draws do not depend on ``n_jobs``.
-    """
+    """The fits that succeeded, and a count of the others by their message."""
     size = -(-reps // 100)  # tasks carry the data, so do not make one for each replicate
-    tasks = [
-        (fit, weights, counted, clusters, seed, range(first, min(first + size, reps)))
-        for first in range(0, reps, size)
-    ]
+    tasks = [(fit, scheme, range(first, min(first + size, reps))) for first in range(0, reps, size)]
     with Runner("Bootstrap", n_jobs) as runner:
         outcomes = [outcome for batch in runner.map(_batch, tasks) for outcome in batch]
     failures = Counter(outcome for outcome in outcomes if isinstance(outcome, str))
-    return [outcome for outcome in outcomes if not isinstance(outcome, str)], failures
+    fits = [outcome for outcome in outcomes if not isinstance(outcome, str)]
+    if len(fits) < max(reps / 2, 2):
+        raise ConvergenceError(
+            f"{failures.total():,} of {reps:,} bootstrap replicates failed, too many to trust "
+            f"the rest. The commonest cause: {failures.most_common(1)[0][0]}"
+        )
+    return fits, failures
 
 
-def _batch(
-    fit: Callable[[Array], T],
-    weights: Array,
-    counted: bool,
-    clusters: Array | None,
-    seed: int,
-    numbers: range,
-) -> list[T | str]:
+def _batch(fit: Fit[T], scheme: Scheme, numbers: range) -> list[T | str]:
     outcomes: list[T | str] = []
     for number in numbers:
-        rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
+        rng = scheme.generator(number)
         try:
-            outcomes.append(fit(_redraw(rng, weights, counted, clusters)))
+            outcomes.append(fit(scheme.draw(rng), rng))
         except TooLargeError:
             raise
         except (InputError, ConvergenceError) as error:
             outcomes.append(str(error))
     return outcomes
-
-
-def _redraw(
-    rng: np.random.Generator, weights: Array, counted: bool, clusters: Array | None
-) -> Array:
-    """Weights that amount to drawing observations, rows or clusters with replacement."""
-    total = weights.sum()
-    if clusters is None and counted and total > len(weights):
-        return rng.multinomial(round(total), weights / total).astype(float)
-    units = len(weights) if clusters is None else clusters.max() + 1
-    times = np.bincount(rng.integers(units, size=units), minlength=units)
-    return weights * (times if clusters is None else times[clusters])

@@ -10,6 +10,7 @@ import numpy as np
 from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.errors import InputError
+from intervalstats.sampling import Sampling
 from intervalstats.wording import count, quote
 
 _MAX_DEALT = 5_000_000
@@ -57,25 +58,27 @@ class Splitting:
             cv = list(cv)  # a generator could serve only one fit
         return cls(cv, checks.whole("seed", seed, 0), default)
 
-    def folds(self, weights: Array, counted: bool, groups: Array | None) -> list[Fold]:
+    def folds(self, sampling: Sampling) -> list[Fold]:
+        """Deal the units out like cards, stratum by stratum, so that each fold resembles the whole.
+
+        A cluster stays together, and the repeats of a row are dealt one by one.
+        """
+        weights, none = sampling.weights, np.array([], dtype=int)
         if self.cv is not None and not isinstance(self.cv, int):
-            return self._given(weights, groups)
-        rng = np.random.default_rng(self.seed)
-        n, none = len(weights), np.array([], dtype=int)
-        if groups is None and counted:
-            # Deal out observations, not rows, so that whole weights act as repeated rows.
-            k = self._number(round(weights.sum()), "row")
-            shares: Iterable[Array]
-            if weights.sum() > max(_MAX_DEALT, n):
-                shares = rng.multinomial(weights.astype(np.int64), np.full(k, 1 / k)).T
-            else:
-                owner = rng.permutation(np.repeat(np.arange(n), weights.astype(int)))
-                shares = (np.bincount(owner[j::k], minlength=n) for j in range(k))
-            return [Fold(np.flatnonzero(s), s[s > 0].astype(float), none) for s in shares]
-        unit = np.arange(n) if groups is None else np.unique(groups, return_inverse=True)[1]
-        k = self._number(unit.max() + 1, "row" if groups is None else "group")
-        fold = (np.argsort(rng.permutation(unit.max() + 1)) % k)[unit]
-        return [Fold(np.flatnonzero(fold == j), weights[fold == j], none) for j in range(k)]
+            return self._given(weights, sampling.clusters)
+        rng, copies = np.random.default_rng(self.seed), sampling.copies.astype(np.int64)
+        k = self._number(copies.sum(), "row" if sampling.clusters is None else "group")
+        shares: Iterable[Array]
+        if copies.sum() > max(_MAX_DEALT, len(copies)):
+            shares = rng.multinomial(copies, np.full(k, 1 / k)).T
+        else:
+            deck = rng.permutation(np.repeat(np.arange(len(copies)), copies))
+            if sampling.strata is not None:
+                deck = deck[np.argsort(sampling.stratum_of_unit[deck], kind="stable")]
+            shares = (np.bincount(deck[j::k], minlength=len(copies)) for j in range(k))
+        each = weights / copies[sampling.unit]
+        held = (share[sampling.unit] * each for share in shares)
+        return [Fold(np.flatnonzero(own), own[own > 0], none) for own in held]
 
     def _number(self, units: int, noun: str) -> int:
         k = max(min(self.default, units), 2) if self.cv is None else self.cv

@@ -32,7 +32,7 @@ def agree(ours, theirs):
 @peer_cases("peers/survreg.json")
 def test_survreg(case):
     model, values = peer_model(case), case["values"]
-    fit = model.fit()
+    fit = model.fit("nonrobust")
     agree(fit.params, values["coef"])
     agree(fit.bse, values["se"])
     expected = [values[key] for key in ("scale", "loglik", "loglik_intercept_only")]

@@ -1,25 +1,32 @@
-"""Ordinary least squares as the models use it: refusals by name, and a valid covariance."""
+"""Ordinary least squares as the models use it: refusals by name, and each row's influence."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from intervalstats.arrays import Array
+from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
-from intervalstats.models.base.estimate import Equation, with_intercept
+from intervalstats.inference.covariance import dense, scale_rows
+from intervalstats.inference.estimate import Influence, linear_predictor, with_intercept
 from intervalstats.solvers.least_squares import QR
 from intervalstats.wording import count, listing, quote
 
 
-def reduce(
-    x: Array,
+def factorise(
+    x: Any,
     y: Array,
     sample: Sample,
     names: tuple[str, ...],
     alternative: str,
     among: Array | None = None,
 ) -> QR:
-    """The regression's triangle, once the columns (or those ``among`` them) prove identifiable."""
+    """The regression's QR, once the columns (or those ``among`` them) prove identifiable."""
     intercept = sample.x.intercept
     size = (len(names) if among is None else len(among)) + intercept
     if len(sample) < size:
@@ -27,8 +34,8 @@ def reduce(
             f"There are too few rows: {count(len(sample), 'row')} for the {size:,} coefficients of "
             f"{listing(with_intercept(names, intercept), 8)}. Remove terms{alternative}."
         )
-    reduced = QR.of(x, y, sample.weights, intercept)
-    if tied := [names[j] for j in reduced.collinear(among)]:
+    qr = QR.of(x, y, sample.weights, intercept)
+    if tied := [names[j] for j in qr.collinear(among)]:
         constant = "constant, and so collinear with the intercept" if intercept else "always zero"
         raise InputError(
             f"The column {quote(tied[0])} is {constant}. Remove it{alternative}."
@@ -36,47 +43,78 @@ def reduce(
             else f"The columns {listing(tied, 8)} are collinear, so their coefficients cannot be "
             f"told apart. Remove one{alternative}."
         )
-    return reduced
+    return qr
 
 
-def ordinary(
-    x: Array, y: Array, sample: Sample, names: tuple[str, ...], alternative: str
-) -> Equation:
-    """Least squares with the classical covariance; for sampling weights or clusters, a sandwich."""
-    reduced = reduce(x, y, sample, names, alternative)
-    names, coef = with_intercept(names, reduced.intercept), reduced.with_constant(reduced.slopes)
-    df, clusters = sample.sampling.size - len(coef), sample.sampling.clusters
-    if df <= 0:
-        return Equation(names, coef)
-    whitener = reduced.whitener
-    if sample.sampling.is_frequency and clusters is None:
-        return Equation(names, coef, whitener @ whitener.T * reduced.mean_square / df, df)
-    scores = reduced.whiten(x) * (y - Equation(names, coef)(x))[:, None]
-    parts = independent_parts(scores @ whitener.T, sample, clusters)
-    cov = parts.T @ parts * small_sample_factor(sample, len(coef), clusters)
-    return Equation(names, coef, cov, df if clusters is None else len(parts) - 1)
+def spans(x: Predictors, y: Array, weights: Array) -> bool:
+    """Whether y is a linear combination of the predictors' mids and any intercept."""
+    left = QR.of(x.sparse if x.is_sparse else x.mid, y, weights, x.intercept).mean_square
+    return bool(left <= 1e-14 * np.average(y * y, weights=weights))
 
 
-def independent_parts(scores: Array, sample: Sample, clusters: Array | None) -> Array:
-    """The rows P for which P'P is the variance of the weighted mean of these scores.
+@dataclass(frozen=True)
+class Regression:
+    """Least squares of y on some columns, which are built again if an error is asked for."""
 
-    A repeated row adds variance once for each copy. G clusters get the factor G / (G − 1).
+    columns: Callable[[Predictors], Any]
+    y: Array
+    qr: QR
+
+    @classmethod
+    def of(
+        cls,
+        columns: Callable[[Predictors], Any],
+        y: Array,
+        sample: Sample,
+        names: tuple[str, ...],
+        alternative: str = "",
+    ) -> "Regression":
+        return cls(columns, y, factorise(columns(sample.x), y, sample, names, alternative))
+
+    @cached_property
+    def coef(self) -> Array:
+        return self.qr.with_constant(self.qr.slopes)
+
+
+@dataclass(frozen=True)
+class LeastSquaresInfluence(Influence):
+    """The influence of one or more regressions on the same rows, with the scores zᵢ rᵢ.
+
+    Z is a well-conditioned basis of each regression's columns, and r its residual.
     """
-    weights, total = sample.weights, sample.weights.sum()
-    if clusters is None:
-        return (
-            scores
-            * ((np.sqrt(weights) if sample.sampling.is_frequency else weights) / total)[:, None]
+
+    regressions: dict[str, Regression]
+    sample: Sample
+
+    least_squares = True
+
+    @property
+    def parts(self) -> Sequence[str]:
+        return list(self.regressions)
+
+    def bread(self) -> Array:
+        qrs = [regression.qr for regression in self.regressions.values()]
+        blocks = [qr.whitener @ qr.inverse_gram for qr in qrs]
+        return linalg.block_diag(*blocks) / self.sample.weights.sum()
+
+    def _bases_and_residuals(self) -> list[tuple[Any, Array]]:
+        found = []
+        for regression in self.regressions.values():
+            x = regression.columns(self.sample.x)
+            resid = regression.y - linear_predictor(regression.coef, x)
+            # All that is left of an exact fit is rounding error, which must not be tested.
+            size = max(np.abs(self.sample.lower).max(), np.abs(self.sample.upper).max())
+            found.append((regression.qr.whiten(x), resid * (np.abs(resid).max() > 1e-14 * size)))
+        return found
+
+    def scores(self) -> Any:
+        blocks = [scale_rows(resid, z) for z, resid in self._bases_and_residuals()]
+        return sparse.hstack(blocks) if any(map(sparse.issparse, blocks)) else np.hstack(blocks)
+
+    def model_meat(self) -> Array:
+        """σ_ab Z_a' W Z_b, where σ_ab is the covariance of the errors of equations a and b."""
+        w, n = self.sample.weights, self.sample.sampling.size
+        own = [(z, r / np.sqrt(max(n - z.shape[1], 1))) for z, r in self._bases_and_residuals()]
+        return np.block(
+            [[(w * r @ s) * dense(z.T @ scale_rows(w, u)) for u, s in own] for z, r in own]
         )
-    codes = np.unique(clusters, return_inverse=True)[1]
-    sums = sparse.csr_array((weights / total, (codes, np.arange(len(codes))))) @ scores
-    return sums * np.sqrt(len(sums) / max(len(sums) - 1, 1))
-
-
-def small_sample_factor(sample: Sample, coefficients: int, clusters: Array | None) -> float:
-    """What least squares multiplies a sandwich by, as in Stata and statsmodels."""
-    return (sample.sampling.size - (clusters is not None)) / (sample.sampling.size - coefficients)
-
-
-def cluster_label(clusters: Array) -> str:
-    return f"cluster ({clusters.max() + 1:,} groups)"

@@ -7,7 +7,9 @@ import numpy as np
 from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design.effects import Effect, vary
-from intervalstats.models.base.results import E, M, Results
+from intervalstats.models.base.estimator import E
+from intervalstats.models.base.fitted import M
+from intervalstats.models.base.results import Results
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 
@@ -48,7 +50,7 @@ class PlottedResults(Results[M, E]):
         return ax
 
     def _draw_effect(self, ax: Axes, effect: Effect, alpha: float) -> Array:
-        fitted = self._fit.function(effect.predictors)
+        fitted = self._fit.predict(effect.predictors)
         band = self._band(effect.predictors, checks.proportion("alpha", alpha))
         names = self.curve_name, self._band_name(alpha)
         plots.curve(ax, effect.grid, fitted, band, effect.levels is not None, names)

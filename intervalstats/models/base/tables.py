@@ -1,25 +1,54 @@
 """From the tidy table of coefficients to the blocks and notes of a summary."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
 from intervalstats.report.cells import Cell, Numbers, figure
 from intervalstats.report.summary import Table
 
-EQUATIONS = {"": "", "mid": "Mid", "spr": "Spread", "lower": "Lower end", "upper": "Upper end"}
+EQUATIONS = {
+    "": "",
+    "mid": "Mid",
+    "spr": "Spread",
+    "lower": "Lower end",
+    "upper": "Upper end",
+    "location": "Location",
+    "scale": "Log scale",
+}
 MARK = "(c)"
 _FORMATS = {"statistic": ".3f", "pvalue": ".3f", "selected": ".2f"}
+
+
+class Measure(NamedTuple):
+    """A fact of a summary that a comparison shows by default."""
+
+    label: str
+    value: Cell
+
+
+class Likelihood(Measure):
+    """A measure that compares only between fits of the same rows and response."""
+
+
+class Hint(str):
+    """A note that says what to do next. It does not qualify a number, so comparisons omit it."""
 
 
 def limit_headings(alpha: float) -> list[str]:
     return [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
 
 
-def coefficient_tables(tidy: pd.DataFrame, alpha: float, statistic: str) -> list[Table]:
+def coefficient_tables(
+    tidy: pd.DataFrame, alpha: float, statistic: str, estimate: str = "coef"
+) -> list[Table]:
     """One table for each equation, with only the columns that it has values for."""
     low, high = limit_headings(alpha)
     headings = {
-        "estimate": "coef",
+        "estimate": estimate,
+        "unconstrained": "unconstrained",
+        "least_squares": "OLS",
         "std_err": "std err",
         "statistic": statistic,
         "pvalue": f"P>|{statistic}|",

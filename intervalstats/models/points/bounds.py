@@ -1,7 +1,7 @@
 """Sharp bounds on the least-squares coefficients and predictions."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,19 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import TooLargeError
+from intervalstats.inference.base import Contrast
+from intervalstats.inference.covariance import Covariance
+from intervalstats.inference.estimate import (
+    Equation,
+    Estimate,
+    Influence,
+    Parameters,
+    line,
+)
 from intervalstats.models.base import linear
-from intervalstats.models.base.estimate import Equation, Estimate, with_intercept
+from intervalstats.models.base.model import require_bounded
 from intervalstats.models.base.plotting import PlottedResults
-from intervalstats.models.points.family import PointModel
+from intervalstats.models.points.family import PointEstimator, PointModel
 from intervalstats.report.cells import Cell, Numbers, figure
 from intervalstats.report.summary import Fact, Table
 from intervalstats.solvers.duplicates import distinct_rows
@@ -32,7 +41,7 @@ class Projection:
     With Z the orthonormal columns, any coefficient or prediction is d·Z'Wy for a known d.
     """
 
-    reduced: QR
+    qr: QR
     z: Array
     sample: Sample
 
@@ -48,23 +57,25 @@ class Projection:
         )
         return np.column_stack([centre - radius, centre + radius])
 
-    def errors(self, directions: Array, clusters: Array | None) -> Array:
-        """The ends' standard errors. Each end is a least-squares fit to one corner response."""
+    def corner_scores(self, directions: Array) -> Array:
+        """Each row's influence on the lower and then the upper ends, per share of the weight.
+
+        Each end is a least-squares fit to one corner response, so it has that fit's influence.
+        """
         sample, z = self.sample, self.z
-        shares = sample.weights / sample.weights.sum()
-        found = np.full((len(directions), 2), np.nan)
-        for part in self._blocks(directions) if sample.sampling.size > z.shape[1] else ():
-            c = directions[part] @ z.T
-            offsets = (
-                np.sign(c) * (np.abs(c) > 1e-9 * np.abs(c).max(axis=1, keepdims=True)) * sample.spr
-            )
-            for k, sign in enumerate((-1, 1)):
-                corner = sample.mid + sign * offsets
-                resid = corner - (corner * shares) @ z @ z.T
-                parts = linear.independent_parts((c * resid).T, sample, clusters)
-                factor = linear.small_sample_factor(sample, z.shape[1], clusters)
-                found[part, k] = np.sqrt(np.square(parts).sum(axis=0) * factor)
-        return found
+        shares, c = sample.weights / sample.weights.sum(), directions @ z.T
+        reach = np.sign(c) * (np.abs(c) > 1e-9 * np.abs(c).max(axis=1, keepdims=True)) * sample.spr
+        corners = np.vstack([sample.mid - reach, sample.mid + reach])
+        return (np.tile(c, (2, 1)) * (corners - (corners * shares) @ z @ z.T)).T
+
+    def errors(self, directions: Array, covariance: Covariance) -> Array:
+        """The standard errors of the two ends, for each direction."""
+        variances = [
+            covariance.variances(self.corner_scores(directions[part])).reshape(2, -1).T
+            for part in self._blocks(directions)
+        ]
+        correction = covariance.correction(self.z.shape[1], least_squares=True)
+        return np.sqrt(np.vstack(variances) * correction) / self.sample.weights.sum()
 
     def _blocks(self, directions: Array) -> list[slice]:
         if len(directions) * len(self.z) > MAX_PAIRS:
@@ -79,11 +90,33 @@ class Projection:
         """The directions of the distinct rows of x, and each row's place among them."""
         distinct = distinct_rows([np.zeros(len(x)), *x.lower.T])
         first, place = distinct or (slice(None), slice(None))
-        return self.reduced.whiten(x.lower[first]), place
+        return self.qr.whiten(x.lower[first]), place
 
-    def __call__(self, x: Predictors) -> Array:
+    def __call__(self, parameters: Parameters, x: Predictors) -> Array:
         directions, place = self.directions(x)
         return self.ends(directions)[place]
+
+
+@dataclass(frozen=True)
+class BoundsInfluence(Influence):
+    projection: Projection
+
+    parts, least_squares, has_model = ENDS, True, False
+
+    def bread(self) -> Array:
+        return np.eye(2 * self.projection.z.shape[1]) / self.projection.sample.weights.sum()
+
+    def scores(self) -> Array:
+        return self.projection.corner_scores(self.projection.qr.whitener)
+
+
+@dataclass(frozen=True)
+class BoundsEstimate(Estimate):
+    projection: Projection
+
+    def light(self) -> Estimate:
+        """Without the projection, which holds a copy of the rows."""
+        return Estimate(self.equations, line)
 
 
 def imbens_manski(ends: Array, errors: Array, alpha: float) -> Array:
@@ -102,18 +135,11 @@ def imbens_manski(ends: Array, errors: Array, alpha: float) -> Array:
     return ends + high[:, None] * errors * [-1, 1]
 
 
-class BoundsResults(PlottedResults["Bounds", Estimate]):
+class BoundsResults(PlottedResults["Bounds", BoundsEstimate]):
     """Sharp bounds. ``params``, ``bse`` and predictions have ``lower`` and ``upper`` columns."""
 
-    title = "Sharp Bounds on Least Squares"
     curve_name = "bounds"
     predicts_intervals = True
-    bootstraps_bands = False
-
-    @property
-    def _projection(self) -> Projection:
-        assert isinstance(self._fit.function, Projection)
-        return self._fit.function
 
     @property
     def _names(self) -> list[str]:
@@ -128,15 +154,8 @@ class BoundsResults(PlottedResults["Bounds", Estimate]):
         sample = self.model.sample
         return self._by_row(np.column_stack([sample.lower, sample.upper]) - self._fitted[:, ::-1])
 
-    @cached_property
-    def _formula_errors(self) -> Array:
-        return self._projection.errors(self._projection.reduced.whitener, self._clusters)
-
-    def _inference(self, alpha: float) -> dict[str, Array]:
-        if self._bootstrap is None:
-            errors = self._formula_errors
-        else:
-            errors = self._bootstrap.coef.std(axis=0, ddof=1).reshape(2, -1).T
+    def _columns(self, alpha: float) -> dict[str, Array]:
+        errors = self._inference.errors(Contrast()).reshape(2, -1).T
         low, high = imbens_manski(self.params.to_numpy(), errors, alpha).T
         return {
             "std_err": errors.T.ravel(),
@@ -154,9 +173,11 @@ class BoundsResults(PlottedResults["Bounds", Estimate]):
         They come from the formula even after a bootstrap, whose replicates would each hold a copy
         of the data; they do respect its clusters.
         """
-        directions, place = self._projection.directions(x)
-        ends = self._projection.ends(directions)
-        limits = imbens_manski(ends, self._projection.errors(directions, self._clusters), alpha)
+        directions, place = self._fit.projection.directions(x)
+        ends = self._fit.projection.ends(directions)
+        limits = imbens_manski(
+            ends, self._fit.projection.errors(directions, self._inference.covariance), alpha
+        )
         return np.minimum(ends, limits)[place], np.maximum(ends, limits)[place]
 
     def _prediction_columns(self, x: Predictors, alpha: float) -> dict[str, Array]:
@@ -169,11 +190,7 @@ class BoundsResults(PlottedResults["Bounds", Estimate]):
         }
 
     def _description(self) -> list[Fact]:
-        formula = "HC1" if self._clusters is None else linear.cluster_label(self._clusters)
-        return [
-            ("Intervals", "Imbens-Manski"),
-            ("Covariance", formula if self._bootstrap is None else "bootstrap"),
-        ]
+        return [("Intervals", "Imbens-Manski")]
 
     def _statistics(self) -> list[Fact]:
         sample = self.model.sample
@@ -186,7 +203,7 @@ class BoundsResults(PlottedResults["Bounds", Estimate]):
         ]
 
     def _tables(self, tidy: pd.DataFrame, alpha: float) -> list[Table]:
-        columns = self._inference(alpha)
+        columns = self._columns(alpha)
         limits = [columns[end][: len(self._names)] for end in ("conf_low", "conf_high")]
         values = np.column_stack([self.params, self._by_term(columns["std_err"]), *limits])
         limit_names = f"{100 - 100 * alpha:g}% from", "to"
@@ -196,14 +213,29 @@ class BoundsResults(PlottedResults["Bounds", Estimate]):
         return [Table(["", *ENDS, "se(lower)", "se(upper)", *limit_names], rows)]
 
     def _compared(self) -> dict[tuple[str, str], tuple[Cell, Cell]]:
-        errors = self._by_term(self._inference(0.05)["std_err"]).to_numpy()
+        errors = self._by_term(self._columns(0.05)["std_err"]).to_numpy()
         return {
             ("", name): (Numbers("[{}, {}]", tuple(ends)), Numbers("({}, {})", tuple(error)))
             for name, ends, error in zip(self._names, self.params.to_numpy(), errors, strict=True)
         }
 
 
-class Bounds(PointModel):
+@dataclass(frozen=True)
+class BoundsEstimator(PointEstimator[BoundsEstimate]):
+    def estimate(self, sample: Sample) -> BoundsEstimate:
+        x = sample.x
+        qr = linear.factorise(x.lower, sample.mid, sample, x.names, "")
+        projection = Projection(qr, qr.whiten(x.lower), sample)
+        ends = projection.ends(qr.whitener).T
+        equations = {
+            end: Equation.of(x.columns, x.intercept, ends[k]) for k, end in enumerate(ENDS)
+        }
+        return BoundsEstimate(
+            equations, projection, projection, influence=BoundsInfluence(projection)
+        )
+
+
+class Bounds(PointModel[BoundsEstimator, BoundsResults]):
     r"""Every least-squares fit that the intervals allow, with no assumption about the errors.
 
     A coefficient or a prediction is :math:`c \cdot y` for a vector :math:`c` that depends on the
@@ -220,27 +252,17 @@ class Bounds(PointModel):
     [0.5, 1.5]
     """
 
-    name = "bounds"
+    name, title, results = "bounds", "Sharp Bounds on Least Squares", BoundsResults
+
+    def __init__(self, endog: Any, exog: Any = None, **options: Any) -> None:
+        super().__init__(endog, exog, BoundsEstimator(), **options)
 
     def _check(self, sample: Sample) -> None:
-        self._require_bounded(
+        require_bounded(
             self.endog_names,
             (sample.lower, sample.upper),
             sample.index,
             "That makes the bounds infinite. State a limit that you can defend, as in "
             "[lo, np.minimum(hi, limit)] or [lower(y), np.minimum(upper(y), limit)], and report "
             "how the bounds depend on it.",
-        )
-
-    def fit(self) -> BoundsResults:
-        """Compute the bounds."""
-        return BoundsResults(self, self._estimate(self.sample))
-
-    def _estimate(self, sample: Sample) -> Estimate:
-        x = sample.x
-        reduced = linear.reduce(x.lower, sample.mid, sample, x.names, "")
-        projection = Projection(reduced, reduced.whiten(x.lower), sample)
-        names, ends = with_intercept(x.names, x.intercept), projection.ends(reduced.whitener)
-        return Estimate(
-            {end: Equation(names, ends[:, k]) for k, end in enumerate(ENDS)}, projection
         )

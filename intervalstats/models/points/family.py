@@ -8,11 +8,11 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
-from intervalstats.models.base.estimate import Estimate
-from intervalstats.models.base.model import Model
+from intervalstats.models.base.estimator import E, Estimator
+from intervalstats.models.base.model import Model, R, T
 
 
-class PointModel(Model):
+class PointModel(Model[T, R]):
     """A model of a precise value that is known only to lie in its interval."""
 
     #: Why predictors must be points.
@@ -27,9 +27,13 @@ class PointModel(Model):
                     "or, if the intervals are ranges observed as such, fit ls."
                 )
 
-    def _losses(self, estimate: Estimate, sample: Sample, tau: float) -> dict[str, Array]:
+
+class PointEstimator(Estimator[E]):
+    """An estimator of a precise value that is known only to lie in its interval."""
+
+    def losses(self, estimate: E, sample: Sample, tau: float) -> dict[str, Array]:
         """The error if the hidden value is as near as it can be, and as far."""
-        predicted = np.reshape(estimate.function(sample.x), (len(sample), -1))
+        predicted = np.reshape(estimate.predict(sample.x), (len(sample), -1))
         low, high = predicted[:, 0], predicted[:, -1]
         nearest = np.maximum(np.maximum(sample.lower - high, low - sample.upper), 0)
         farthest = np.maximum(sample.upper - low, high - sample.lower)

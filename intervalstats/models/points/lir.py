@@ -10,12 +10,19 @@ from scipy import special
 
 from intervalstats import checks
 from intervalstats.arrays import Array
-from intervalstats.design.predictors import INTERCEPT, Predictors
+from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError, TooLargeError, UnavailableError
-from intervalstats.models.base.estimate import Equation, Estimate, Line, with_intercept
+from intervalstats.inference.estimate import (
+    Equation,
+    Estimate,
+    Parameters,
+    linear_predictor,
+    with_intercept,
+)
 from intervalstats.models.base.plotting import PlottedResults
-from intervalstats.models.points.family import PointModel
+from intervalstats.models.base.tables import Measure
+from intervalstats.models.points.family import PointEstimator, PointModel
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import figure
@@ -26,11 +33,9 @@ from intervalstats.wording import count, listing
 MAX_ROWS = 5_000
 
 
-@dataclass(frozen=True)
-class _MinimaxLine(Line):
-    def __call__(self, x: Predictors) -> Array:
-        """The line at the predictor's mid, and NaN where an open end leaves it without one."""
-        return self.equation(np.where(np.isinf(x.mid), np.nan, x.mid))
+def _minimax_line(parameters: Parameters, x: Predictors) -> Array:
+    """The line at the predictor's mid, and NaN where an open end leaves it without one."""
+    return linear_predictor(parameters[""], np.where(np.isinf(x.mid), np.nan, x.mid))
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,6 @@ class LIREstimate(Estimate):
 class LIRResults(PlottedResults["LIR", LIREstimate]):
     """The minimax line (``params``), and the set of lines that the data cannot rule out."""
 
-    title = "Likelihood-based Imprecise Regression"
     curve_name = "minimax line"
 
     @property
@@ -90,7 +94,7 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
     @property
     def confidence_level(self) -> float:
         """The level as R's linLIR defines it, P(k_lower < B ≤ k_upper) for a binomial B."""
-        p, epsilon = self.model.p, self.model.epsilon
+        p, epsilon = self.model.estimator.p, self.model.estimator.epsilon
         p += epsilon if p <= 0.5 else -epsilon
         return self._at_most(self.k_upper, p) - self._at_most(self.k_lower, p)
 
@@ -101,7 +105,7 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
         It is P(k_lower < B < k_upper), taken at the worst B that ``epsilon`` allows. Exact data
         attain it, and it is a little below ``confidence_level``.
         """
-        p, epsilon = self.model.p, self.model.epsilon
+        p, epsilon = self.model.estimator.p, self.model.estimator.epsilon
         return self._at_most(self.k_upper - 1, p + epsilon) - self._at_most(
             self.k_lower, p - epsilon
         )
@@ -109,7 +113,7 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
     @property
     def asymptotic_level(self) -> float:
         """The level in large samples, which is the chi-squared(1) probability below −2 log β."""
-        return float(special.chdtr(1, -2 * np.log(self.model.beta)))
+        return float(special.chdtr(1, -2 * np.log(self.model.estimator.beta)))
 
     @property
     def resid(self) -> pd.Series:
@@ -122,7 +126,7 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
         """Not available: the undominated set already reflects sampling error."""
         raise UnavailableError(
             "The bootstrap is not valid for the minimax line, which jumps between a few rows. "
-            "param_ranges already reflects sampling error; a smaller beta raises its level."
+            + self.model.without_formula
         )
 
     def _band(self, x: Predictors, alpha: float) -> tuple[Array, Array]:
@@ -132,7 +136,8 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
         mid = x.mid[:, 0]
         heights = np.full((len(x), 2), np.nan)
         heights[np.isfinite(mid)] = self._heights(mid[np.isfinite(mid)])
-        return heights[:, 0], heights[:, 1]
+        low, high = heights.T if x.offset is None else heights.T + x.offset
+        return low, high
 
     def _band_name(self, alpha: float) -> str:
         return "undominated lines"
@@ -150,13 +155,13 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
         canvas.legend(ax)
         return ax
 
-    def _inference(self, alpha: float) -> dict[str, Array]:
+    def _columns(self, alpha: float) -> dict[str, Array]:
         return {str(end): limits.to_numpy() for end, limits in self.param_ranges.items()}
 
     def _description(self) -> list[Fact]:
         return [
             *(
-                (name, figure(getattr(self.model, name), ".4g"))
+                (name, figure(getattr(self.model.estimator, name), ".4g"))
                 for name in ("p", "beta", "epsilon")
             ),
             ("k lower", self.k_lower),
@@ -165,7 +170,7 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
 
     def _statistics(self) -> list[Fact]:
         return [
-            ("Band half-width", self.bandwidth),
+            Measure("Band half-width", self.bandwidth),
             ("Confidence level", self.confidence_level),
             ("Guaranteed level", self.guaranteed_level),
         ]
@@ -187,7 +192,51 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
         return notes
 
 
-class LIR(PointModel):
+@dataclass(frozen=True)
+class LIREstimator(PointEstimator[LIREstimate]):
+    p: float
+    beta: float
+    epsilon: float
+
+    def _ranks(self, n: int) -> tuple[int, int]:
+        """The counts nearest to np, on either side, whose likelihood ratio is at most beta."""
+        k = np.arange(n + 1)
+
+        def implausible(p: float) -> Array:
+            log_ratio = -n * (special.rel_entr(k / n, p) + special.rel_entr(1 - k / n, 1 - p))
+            return log_ratio <= np.log(self.beta) + 1e-12
+
+        low, high = self.p - self.epsilon, self.p + self.epsilon
+        below, above = k[(k <= low * n) & implausible(low)], k[(k > high * n) & implausible(high)]
+        if not len(below) or not len(above):
+            raise InputError(
+                f"With {count(n, 'row')}, no line can be ruled out at p={self.p:g} and "
+                f"beta={self.beta:g}. Use more rows, or a larger beta."
+            )
+        return int(below.max()), int(above.min())
+
+    def estimate(self, sample: Sample) -> LIREstimate:
+        k_lower, k_upper = self._ranks(len(sample))
+        x = np.array([sample.x.lower[:, 0], sample.x.upper[:, 0]])
+        boxes = bands.Boxes.centred(x, np.array([sample.lower, sample.upper]))
+        x0, y0 = boxes.origin
+        width, lines = bands.thinnest_bands(boxes, k_upper)
+        if not len(lines):
+            raise InputError(
+                f"No band holds {k_upper:,} whole observations, because only "
+                f"{np.isfinite(sample.spr).sum():,} have a bounded response. Lower p, or give the "
+                "open ends a finite limit."
+            )
+        steepness = np.abs(lines[:, 1])
+        flattest = lines[steepness <= steepness.min() * (1 + 1e-9)]
+        level, slope = min(flattest.tolist())
+        unique = np.allclose(lines, [level, slope], rtol=1e-7, atol=1e3 * boxes.rounding)
+        coef = np.array([y0 + level - slope * x0, slope]) + 0.0
+        equations = {"": Equation.of(sample.x.columns, True, coef)}
+        return LIREstimate(equations, _minimax_line, boxes, width / 2, k_lower, k_upper, unique)
+
+
+class LIR(PointModel[LIREstimator, LIRResults]):
     r"""Likelihood-based imprecise regression on one predictor (Cattaneo and Wiencierz 2012).
 
     Both variables may be intervals, with open ends. A line is judged by the :math:`p`-quantile of
@@ -217,7 +266,10 @@ class LIR(PointModel):
     ([0.0, 2.0], 1.0)
     """
 
-    name = "lir"
+    name, title, results = "lir", "Likelihood-based Imprecise Regression", LIRResults
+    without_formula = (
+        "param_ranges already reflects sampling error; a smaller beta raises its level."
+    )
 
     def __init__(
         self,
@@ -228,13 +280,17 @@ class LIR(PointModel):
         epsilon: float = 0,
         **options: Any,
     ) -> None:
-        self.p, self.beta = checks.proportion("p", p), checks.proportion("beta", beta)
-        self.epsilon = checks.non_negative("epsilon", epsilon)
-        if self.epsilon >= min(self.p, 1 - self.p):
+        p, beta = checks.proportion("p", p), checks.proportion("beta", beta)
+        if checks.non_negative("epsilon", epsilon) >= min(p, 1 - p):
             raise InputError(f"epsilon must be below both p and 1 - p, not {epsilon}.")
         if options.get("weights") is not None:
             raise InputError("lir takes no weights, since it counts rows. Repeat the rows instead.")
-        super().__init__(endog, exog, **options)
+        if options.get("groups") is not None or options.get("strata") is not None:
+            raise InputError(
+                "lir takes no groups or strata, since its confidence level holds only for "
+                "independent rows. Use intreg or bounds, or pass groups to cross_validate."
+            )
+        super().__init__(endog, exog, LIREstimator(p, beta, float(epsilon)), **options)
 
     def _check_predictors(self, x: Predictors, index: Any) -> None:
         if len(x.columns) != 1 or not x.intercept:
@@ -250,47 +306,3 @@ class LIR(PointModel):
                 f"lir takes {MAX_ROWS:,} rows at most, since its work grows with their square, and "
                 f"the data have {len(sample):,}. Use a random subsample, or intreg or bounds."
             )
-
-    def fit(self) -> LIRResults:
-        """Find the minimax line."""
-        return LIRResults(self, self._estimate(self.sample))
-
-    def _ranks(self, n: int) -> tuple[int, int]:
-        """The counts nearest to np, on either side, whose likelihood ratio is at most beta."""
-        k = np.arange(n + 1)
-
-        def implausible(p: float) -> Array:
-            log_ratio = -n * (special.rel_entr(k / n, p) + special.rel_entr(1 - k / n, 1 - p))
-            return log_ratio <= np.log(self.beta) + 1e-12
-
-        low, high = self.p - self.epsilon, self.p + self.epsilon
-        below, above = k[(k <= low * n) & implausible(low)], k[(k > high * n) & implausible(high)]
-        if not len(below) or not len(above):
-            raise InputError(
-                f"With {count(n, 'row')}, no line can be ruled out at p={self.p:g} and "
-                f"beta={self.beta:g}. Use more rows, or a larger beta."
-            )
-        return int(below.max()), int(above.min())
-
-    def _estimate(self, sample: Sample) -> LIREstimate:
-        k_lower, k_upper = self._ranks(len(sample))
-        x = np.array([sample.x.lower[:, 0], sample.x.upper[:, 0]])
-        boxes = bands.Boxes.centred(x, np.array([sample.lower, sample.upper]))
-        x0, y0 = boxes.origin
-        width, lines = bands.thinnest_bands(boxes, k_upper)
-        if not len(lines):
-            raise InputError(
-                f"No band holds {k_upper:,} whole observations, because only "
-                f"{np.isfinite(sample.spr).sum():,} have a bounded response. Lower p, or give the "
-                "open ends a finite limit."
-            )
-        steepness = np.abs(lines[:, 1])
-        flattest = lines[steepness <= steepness.min() * (1 + 1e-9)]
-        level, slope = min(flattest.tolist())
-        unique = np.allclose(lines, [level, slope], rtol=1e-7, atol=1e3 * boxes.rounding)
-        equation = Equation(
-            (INTERCEPT, *sample.x.names), np.array([y0 + level - slope * x0, slope]) + 0.0
-        )
-        return LIREstimate(
-            {"": equation}, _MinimaxLine(equation), boxes, width / 2, k_lower, k_upper, unique
-        )

@@ -1,7 +1,6 @@
 """The classical methods for ranges: centre, min-max, and centre-and-range."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,55 +8,91 @@ from intervalstats.arrays import Array
 from intervalstats.design.mid_spread import Layout, every, mid_layout, spread_layout
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
+from intervalstats.inference.estimate import Parameters
 from intervalstats.models.base import linear
-from intervalstats.models.base.estimate import Equation, Estimate, with_intercept
 from intervalstats.models.ranges.family import (
-    USE_LASSO,
-    Block,
     Range,
+    RangeEstimate,
+    RangeEstimator,
     RangeModel,
     RangeResults,
-    mid_and_spread,
+    equation,
+    regression,
 )
 from intervalstats.solvers import quadratic
 
 
-class BaselineResults(RangeResults["Baseline", Estimate]):
-    """The results of ``cm``, ``minmax``, ``crm`` and ``ccrm``."""
-
-    def __init__(self, model: "Baseline", estimate: Estimate) -> None:
-        super().__init__(model, estimate)
-        self.title = model.title
+class _Centre(Range):
+    def mid_and_spread(self, parameters: Parameters, x: Predictors) -> tuple[Array, Array]:
+        """The mid and spread of b₀ + Σ bⱼ xⱼ in interval arithmetic."""
+        return self.part("", parameters, x), x.spr @ np.abs(parameters[""][x.intercept :])
 
 
-class Baseline(RangeModel):
-    title: ClassVar[str]
-
-    def fit(self) -> BaselineResults:
-        """Fit each equation by least squares."""
-        return BaselineResults(self, self._estimate(self.sample))
+class _Ends(Range):
+    def mid_and_spread(self, parameters: Parameters, x: Predictors) -> tuple[Array, Array]:
+        lower, upper = (self.part(end, parameters, x) for end in ("lower", "upper"))
+        return (upper + lower) / 2, (upper - lower) / 2
 
 
-@dataclass(frozen=True)
-class _SpreadOfSum:
-    """The spread of Σ bⱼ xⱼ in interval arithmetic."""
+class LeastSquaresByPart(RangeEstimator[RangeEstimate]):
+    """Each equation is the plain least-squares fit to one part of the response."""
 
-    slopes: Array
+    prediction: ClassVar[type[Range]] = Range
 
-    def __call__(self, x: Predictors) -> Array:
-        return x.spr @ np.abs(self.slopes)
+    def estimate(self, sample: Sample) -> RangeEstimate:
+        layouts = self.layouts(sample.x)
+        fits = {
+            part: regression(layout, getattr(sample, part or "mid"), sample)
+            for part, layout in layouts.items()
+        }
+        equations = {part: equation(layouts[part], sample, fit.coef) for part, fit in fits.items()}
+        influence = linear.LeastSquaresInfluence(fits, sample)
+        return RangeEstimate(equations, self.prediction(layouts), influence=influence)
 
 
-@dataclass(frozen=True)
-class _Half:
-    """Half of the upper end plus ``sign`` times the lower one: the mid, or the spread."""
+class CMEstimator(LeastSquaresByPart):
+    prediction = _Centre
 
-    lower: Block
-    upper: Block
-    sign: int
+    def candidates(self, x: Predictors) -> dict[str, Layout]:
+        return {"": Layout.of(x, every("mid", x))}
 
-    def __call__(self, x: Predictors) -> Array:
-        return (self.upper(x) + self.sign * self.lower(x)) / 2
+
+class MinMaxEstimator(LeastSquaresByPart):
+    prediction = _Ends
+
+    def candidates(self, x: Predictors) -> dict[str, Layout]:
+        return {end: Layout.of(x, every(end, x)) for end in ("lower", "upper")}
+
+
+class CRMEstimator(LeastSquaresByPart):
+    def candidates(self, x: Predictors) -> dict[str, Layout]:
+        return {"mid": mid_layout(x, cross_terms=False), "spr": spread_layout(x, cross_terms=False)}
+
+
+class CCRMEstimator(CRMEstimator):
+    def estimate(self, sample: Sample) -> RangeEstimate:
+        layouts = self.layouts(sample.x)
+        mid = regression(layouts["mid"], sample.mid, sample)
+        qr = regression(layouts["spr"], sample.spr, sample).qr
+        # The intercept is constrained, so undo the centring: put the means back as a first row.
+        root = qr.root
+        if sample.x.intercept:
+            root = np.block([[1, qr.x_mean, qr.y_mean], [np.zeros((len(root), 1)), root]])
+        coef = quadratic.solve(quadratic.Program.of(root[:, :-1], root[:, -1], True)).coef[0]
+        equations = {
+            "mid": equation(layouts["mid"], sample, mid.coef),
+            "spr": equation(layouts["spr"], sample, coef, constrained=coef == 0),
+        }
+        influence = linear.LeastSquaresInfluence({"mid": mid}, sample)
+        return RangeEstimate(equations, Range(layouts), influence=influence)
+
+
+class Baseline(RangeModel[LeastSquaresByPart, RangeResults[Any, RangeEstimate]]):
+    method: ClassVar[type[LeastSquaresByPart]]
+    results = RangeResults
+
+    def __init__(self, endog: Any, exog: Any = None, tau: float = 0.5, **options: Any) -> None:
+        super().__init__(endog, exog, self.method(tau), **options)
 
 
 class CM(Baseline):
@@ -73,15 +108,7 @@ class CM(Baseline):
     [1.0, 2.0]
     """
 
-    name, title = "cm", "Centre Method"
-
-    def _candidates(self, x: Predictors) -> dict[str, Layout]:
-        return {"": Layout.of(x, every("mid", x))}
-
-    def _estimate(self, sample: Sample) -> Estimate:
-        mid = self._ordinary(self._layouts(sample.x)[""], sample.mid, sample)
-        slopes = mid.equation.coef[sample.x.intercept :]
-        return Estimate({"": mid.equation}, Range(mid, _SpreadOfSum(slopes)))
+    name, title, method = "cm", "Centre Method", CMEstimator
 
 
 class MinMax(Baseline):
@@ -96,18 +123,7 @@ class MinMax(Baseline):
     [2.0, 3.0]
     """
 
-    name, title = "minmax", "Min-Max Method"
-
-    def _candidates(self, x: Predictors) -> dict[str, Layout]:
-        return {end: Layout.of(x, every(end, x)) for end in ("lower", "upper")}
-
-    def _estimate(self, sample: Sample) -> Estimate:
-        lower, upper = (
-            self._ordinary(layout, getattr(sample, end), sample)
-            for end, layout in self._layouts(sample.x).items()
-        )
-        function = Range(_Half(lower, upper, 1), _Half(lower, upper, -1))
-        return Estimate({"lower": lower.equation, "upper": upper.equation}, function)
+    name, title, method = "minmax", "Min-Max Method", MinMaxEstimator
 
 
 class CRM(Baseline):
@@ -122,21 +138,10 @@ class CRM(Baseline):
     [2.0]
     """
 
-    name, title = "crm", "Centre-and-Range Method"
-
-    def _candidates(self, x: Predictors) -> dict[str, Layout]:
-        return {"mid": mid_layout(x, cross_terms=False), "spr": spread_layout(x, cross_terms=False)}
-
-    def _estimate(self, sample: Sample) -> Estimate:
-        mid, spr = self._layouts(sample.x).values()
-        blocks = self._ordinary(mid, sample.mid, sample), self._spread(spr, sample)
-        return Estimate(*mid_and_spread(*blocks))
-
-    def _spread(self, layout: Layout, sample: Sample) -> Block:
-        return self._ordinary(layout, sample.spr, sample)
+    name, title, method = "crm", "Centre-and-Range Method", CRMEstimator
 
 
-class CCRM(CRM):
+class CCRM(Baseline):
     """The constrained centre-and-range method: :class:`CRM` with no negative spread coefficient.
 
     The spread's intercept is constrained too. Unlike ``ls``, it does not make the residuals exist.
@@ -148,16 +153,4 @@ class CCRM(CRM):
     [2.0, 0.0]
     """
 
-    name, title = "ccrm", "Constrained Centre-and-Range Method"
-
-    def _spread(self, layout: Layout, sample: Sample) -> Block:
-        reduced = linear.reduce(
-            layout.matrix(sample.x), sample.spr, sample, layout.names, USE_LASSO
-        )
-        # The intercept is constrained, so undo the centring: put the means back as a first row.
-        root, intercept = reduced.root, sample.x.intercept
-        if intercept:
-            root = np.block([[1, reduced.x_mean, reduced.y_mean], [np.zeros((len(root), 1)), root]])
-        coef = quadratic.solve(quadratic.Program.of(root[:, :-1], root[:, -1], True)).coef[0]
-        names = with_intercept(layout.names, intercept)
-        return Block(layout, Equation(names, coef, constrained=coef == 0))
+    name, title, method = "ccrm", "Constrained Centre-and-Range Method", CCRMEstimator

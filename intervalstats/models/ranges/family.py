@@ -1,6 +1,6 @@
 """What the models for ranges share: proper predictions, and the measures of fit under d_τ."""
 
-from collections.abc import Callable
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -14,11 +14,19 @@ from intervalstats.design.effects import vary
 from intervalstats.design.mid_spread import Layout
 from intervalstats.design.predictors import INTERCEPT, Predictors
 from intervalstats.design.sample import Sample
+from intervalstats.inference.estimate import (
+    Equation,
+    Estimate,
+    Parameters,
+    linear_predictor,
+    with_intercept,
+)
+from intervalstats.inference.hypotheses import spelled
 from intervalstats.models.base import linear
-from intervalstats.models.base.estimate import Equation, Estimate
-from intervalstats.models.base.model import Model
+from intervalstats.models.base.estimator import Estimator
+from intervalstats.models.base.model import Model, R, require_bounded
 from intervalstats.models.base.plotting import PlottedResults
-from intervalstats.models.base.results import E
+from intervalstats.models.base.tables import Measure
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import figure
@@ -29,30 +37,36 @@ USE_LASSO = ", or fit the lasso"
 
 
 @dataclass(frozen=True)
-class Block:
-    """An equation together with the columns that it is computed from."""
-
-    layout: Layout
-    equation: Equation
-
-    def __call__(self, x: Predictors) -> Array:
-        return self.equation(self.layout.matrix(x))
-
-
-@dataclass(frozen=True)
 class Range:
     """A predicted interval, from its mid and spread. An inverted one collapses to its midpoint."""
 
-    mid: Callable[[Predictors], Array]
-    spr: Callable[[Predictors], Array]
+    layouts: dict[str, Layout]
 
-    def __call__(self, x: Predictors) -> Array:
-        mid, spr = self.mid(x), np.maximum(self.spr(x), 0)
+    def __call__(self, parameters: Parameters, x: Predictors) -> Array:
+        mid, spr = self.mid_and_spread(parameters, x)
+        spr = np.maximum(spr, 0)
         return np.column_stack([mid - spr, mid + spr])
 
+    def mid_and_spread(self, parameters: Parameters, x: Predictors) -> tuple[Array, Array]:
+        return self.part("mid", parameters, x), self.part("spr", parameters, x)
 
-def mid_and_spread(mid: Block, spr: Block) -> tuple[dict[str, Equation], Range]:
-    return {"mid": mid.equation, "spr": spr.equation}, Range(mid, spr)
+    def part(self, name: str, parameters: Parameters, x: Predictors) -> Array:
+        return linear_predictor(parameters[name], self.layouts[name].matrix(x))
+
+
+@dataclass(frozen=True)
+class RangeEstimate(Estimate):
+    function: Range
+
+
+def equation(
+    layout: Layout, sample: Sample, coef: Array, constrained: Array | None = None
+) -> Equation:
+    return Equation.of(layout.columns, sample.x.intercept, coef, layout.names, constrained)
+
+
+def regression(layout: Layout, y: Array, sample: Sample) -> linear.Regression:
+    return linear.Regression.of(layout.matrix, y, sample, layout.names, USE_LASSO)
 
 
 def response_spread(sample: Sample) -> Array:
@@ -62,21 +76,50 @@ def response_spread(sample: Sample) -> Array:
     return np.full(len(spr), spr.min()) if is_constant(spr, magnitude) else spr
 
 
-class RangeModel(Model):
-    """A model of an interval that is itself the observation."""
+RE = TypeVar("RE", bound=RangeEstimate)
 
-    def __init__(self, endog: Any, exog: Any = None, tau: float = 0.5, **options: Any) -> None:
-        self.tau = checks.proportion("tau", tau)
-        super().__init__(endog, exog, **options)
+
+@dataclass(frozen=True)
+class RangeEstimator(Estimator[RE]):
+    """An estimator for an interval that is itself the observation."""
+
+    tau: float
+
+    def __post_init__(self) -> None:
+        checks.proportion("tau", self.tau)
+
+    @abstractmethod
+    def candidates(self, x: Predictors) -> dict[str, Layout]:
+        """Each equation's columns, before those that do not vary are left out."""
+
+    def layouts(self, x: Predictors) -> dict[str, Layout]:
+        return {name: layout.varying(x) for name, layout in self.candidates(x).items()}
+
+    def coefficient_names(self, x: Predictors) -> list[str]:
+        names = {
+            part: with_intercept(own.names, x.intercept) for part, own in self.layouts(x).items()
+        }
+        return spelled([(part, name) for part, own in names.items() for name in own])
+
+    def losses(self, estimate: RE, sample: Sample, tau: float) -> dict[str, Array]:
+        lower, upper = estimate.predict(sample.x).T
+        return squared_errors(sample.lower - lower, sample.upper - upper, tau)
+
+
+RT = TypeVar("RT", bound=RangeEstimator[Any])
+
+
+class RangeModel(Model[RT, R]):
+    """A model of an interval that is itself the observation."""
 
     def _check_predictors(self, x: Predictors, index: Any) -> None:
         if not (np.isfinite(x.lower.sum()) and np.isfinite(x.upper.sum())):
             for j, name in enumerate(x.names):
                 ends = x.lower[:, j], x.upper[:, j]
-                self._require_bounded(name, ends, index, "A range needs finite ends; give a limit.")
+                require_bounded(name, ends, index, "A range needs finite ends; give a limit.")
 
     def _check(self, sample: Sample) -> None:
-        self._require_bounded(
+        require_bounded(
             self.endog_names,
             (sample.lower, sample.upper),
             sample.index,
@@ -84,31 +127,15 @@ class RangeModel(Model):
             "If the intervals hide a point, as brackets do, use intreg or svr(rule='minimin').",
         )
 
-    def _candidates(self, x: Predictors) -> dict[str, Layout]:
-        """Each equation's columns, before those that do not vary are left out."""
-        raise NotImplementedError
-
-    def _layouts(self, x: Predictors) -> dict[str, Layout]:
-        return {name: layout.varying(x) for name, layout in self._candidates(x).items()}
-
-    @staticmethod
-    def _ordinary(layout: Layout, y: Array, sample: Sample) -> Block:
-        x = layout.matrix(sample.x)
-        return Block(layout, linear.ordinary(x, y, sample, layout.names, USE_LASSO))
-
     def design_matrices(self) -> dict[str, pd.DataFrame]:
         """Each equation's columns as a labelled frame, under the keys of ``params``."""
         x, frames = self.sample.x, {}
-        for name, layout in self._layouts(x).items():
+        for name, layout in self.estimator.layouts(x).items():
             frame = pd.DataFrame(layout.matrix(x), self.sample.index, list(layout.names))
             if x.intercept:
                 frame.insert(0, INTERCEPT, 1.0)
             frames[name] = frame
         return frames
-
-    def _losses(self, estimate: Estimate, sample: Sample, tau: float) -> dict[str, Array]:
-        lower, upper = estimate.function(sample.x).T
-        return squared_errors(sample.lower - lower, sample.upper - upper, tau)
 
 
 def squared_errors(lower: Array, upper: Array, tau: float) -> dict[str, Array]:
@@ -121,10 +148,10 @@ def squared_errors(lower: Array, upper: Array, tau: float) -> dict[str, Array]:
     }
 
 
-R = TypeVar("R", bound=RangeModel)
+RM = TypeVar("RM", bound=RangeModel[Any, Any])
 
 
-class RangeResults(PlottedResults[R, E]):
+class RangeResults(PlottedResults[RM, RE]):
     """The results of a model for ranges. A prediction has ``lower <= upper`` always."""
 
     predicts_intervals = True
@@ -141,7 +168,7 @@ class RangeResults(PlottedResults[R, E]):
 
     @cached_property
     def _mean_squares(self) -> dict[str, float]:
-        errors = squared_errors(self._errors[:, 0], self._errors[:, 1], self.model.tau)
+        errors = squared_errors(self._errors[:, 0], self._errors[:, 1], self.model.estimator.tau)
         return {name: float(mean(each, self.model.sample.weights)) for name, each in errors.items()}
 
     @property
@@ -158,12 +185,15 @@ class RangeResults(PlottedResults[R, E]):
 
     @property
     def rsquared(self) -> float:
-        """One minus ``mse`` over the response's Fréchet variance."""
-        sample, tau = self.model.sample, self.model.tau
-        if is_constant(sample.lower) and is_constant(sample.upper):
-            return np.nan
-        mid, spr = (deviation(part, sample.weights) ** 2 for part in (sample.mid, sample.spr))
-        return 1 - self.mse / ((1 - tau) * mid + tau * spr)
+        """One minus ``mse`` over the response's Fréchet variance.
+
+        Without a constant that is the mean of d_τ² from [0, 0], as in statsmodels and R.
+        """
+        sample, tau = self.model.sample, self.model.estimator.tau
+        centre = None if self._has_constant else 0.0
+        mid, spr = (deviation(y, sample.weights, centre) ** 2 for y in (sample.mid, sample.spr))
+        constant = centre is None and is_constant(sample.lower) and is_constant(sample.upper)
+        return np.nan if constant or not mid + spr else 1 - self.mse / ((1 - tau) * mid + tau * spr)
 
     def plot(self, ax: Axes | None = None, x: str | None = None, alpha: float = 0.05) -> Axes:
         """Observed and fitted rectangles against the predictor ``x``, by default the first.
@@ -177,9 +207,9 @@ class RangeResults(PlottedResults[R, E]):
         ax, fitted = canvas.axes(ax), (self._fitted[:, 0], self._fitted[:, 1])
         y = sample.lower, sample.upper
         plots.observed_and_fitted(ax, effect.observed, y, fitted, sample.weights)
-        if self._bootstrap is not None:
+        if self._replicates is not None:
             self._draw_effect(ax, effect, alpha)
-        return self._finish(ax, effect, held=self._bootstrap is not None)
+        return self._finish(ax, effect, held=self._replicates is not None)
 
     def plot_residuals(self, ax: Axes | None = None) -> Axes:
         """The errors of the mid and of the spread, against the fitted mid."""
@@ -192,35 +222,35 @@ class RangeResults(PlottedResults[R, E]):
         return ax
 
     def _description(self) -> list[Fact]:
-        return [("Method", self.model.name), ("tau", figure(self.model.tau, ".4g"))]
+        return [
+            ("Method", self.model.name),
+            Measure("tau", figure(self.model.estimator.tau, ".4g")),
+        ]
 
     def _statistics(self) -> list[Fact]:
+        robust = not (self._inference.trusts_model or self.model.estimator.selects)
         return [
-            ("MSE (d_tau)", self.mse),
-            ("R-squared (d_tau)", self.rsquared),
+            Measure("MSE (d_tau)", self.mse),
+            Measure("R-squared (d_tau)", self.rsquared),
             *((f"RMSE {end}", float(value)) for end, value in self.rmse.items()),
+            *(self._wald_facts() if robust else []),
         ]
 
     def _notes(self) -> list[str]:
         sample, notes = self.model.sample, []
-        offered = (name for x in self.model._candidates(sample.x).values() for name in x.names)
+        offered = (
+            name for x in self.model.estimator.candidates(sample.x).values() for name in x.names
+        )
         used = {name for _, name in self._fit.keys}
         if left_out := list(dict.fromkeys(name for name in offered if name not in used)):
             notes.append(
                 f"Left out, as a constant width or size explains nothing: {listing(left_out, 10)}."
             )
-        assert isinstance(self._fit.function, Range)
-        inverted = self._fit.function.spr(sample.x) < -1e-9 * sample.spr.max()
+        spr = self._fit.function.mid_and_spread(self._fit.parameters, sample.x)[1]
+        inverted = spr < -1e-9 * sample.spr.max()
         if inverted.any():
             notes.append(
                 f"The fitted ends are inverted in {count(int(inverted.sum()), 'row')} "
                 f"({rows(sample.index[inverted])}), and are collapsed to their midpoint."
             )
-        if self._bootstrap is None and any(e.cov is not None for e in self._fit.equations.values()):
-            errors = "assume independent errors with a common variance"
-            if sample.sampling.clusters is not None:
-                errors = f"allow for {count(int(sample.sampling.clusters.max()) + 1, 'cluster')}"
-            elif not sample.sampling.is_frequency:
-                errors = "are robust (HC1), as sampling weights require"
-            notes.append(f"Standard errors {errors}.")
         return notes

@@ -1,8 +1,8 @@
 """The set-arithmetic lasso."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,18 @@ from intervalstats.design.mid_spread import Layout, mid_layout
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError, UnavailableError
-from intervalstats.models.base.estimate import Equation, Estimate, with_intercept
 from intervalstats.models.base.tables import EQUATIONS
-from intervalstats.models.ranges.family import Block, mid_and_spread, response_spread
+from intervalstats.models.ranges.family import (
+    Range,
+    RangeEstimate,
+    equation,
+    response_spread,
+)
 from intervalstats.models.ranges.set_arithmetic import (
+    SetArithmeticEstimator,
     SetArithmeticModel,
     SetArithmeticResults,
-    spread_block,
+    spread_equation,
 )
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
@@ -34,16 +39,13 @@ PARTS = ("mid", "spr")
 
 
 @dataclass(frozen=True)
-class LassoEstimate(Estimate):
+class LassoEstimate(RangeEstimate):
     lam: dict[str, float]
     curves: dict[str, Curve]  # for the equations that were cross-validated
 
 
 class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
     """A lasso fit, with its paths and cross-validation curves. It has no p-values."""
-
-    title = "Set-Arithmetic Lasso"
-    selects = True
 
     @property
     def lam(self) -> pd.Series:
@@ -54,8 +56,8 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
     def path(self) -> dict[str, pd.DataFrame]:
         """For ``mid`` and ``spr``, the slopes at 100 values of λ, which form the index."""
         sample, frames = self.model.sample, {}
-        for part, layout in self.model._layouts(sample.x).items():
-            problem = self.model._problem(part, layout, sample)
+        for part, layout in self.model.estimator.layouts(sample.x).items():
+            problem = self.model.estimator.problem(part, layout, sample)
             grid = problem.grid()
             slopes = problem.path(grid)[1]
             frames[part] = pd.DataFrame(slopes, pd.Index(grid, name="lam"), list(layout.names))
@@ -97,15 +99,14 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
         canvas.label(ax, "λ", "held-out mean squared error", f"{EQUATIONS[equation]} equation")
         return ax
 
-    def _tuning(self) -> dict[str, Any]:
-        return {"lam": self._fit.lam}
-
     def _description(self) -> list[Fact]:
         facts = super()._description()
         for part, value in self._fit.lam.items():
             curve = self._fit.curves.get(part)
             how = (
-                "given" if curve is None else f"{len(curve.sizes)}-fold CV, {self.model.lam[part]}"
+                "given"
+                if curve is None
+                else f"{len(curve.sizes)}-fold CV, {self.model.estimator.lam[part]}"
             )
             facts.insert(
                 2 + (part == "spr"), (f"lambda {part}", Numbers(f"{{}} ({how})", (value,), ".4g"))
@@ -113,7 +114,48 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
         return facts
 
 
-class Lasso(SetArithmeticModel):
+@dataclass(frozen=True)
+class LassoEstimator(SetArithmeticEstimator[LassoEstimate]):
+    lam: dict[str, Any]
+    scale: bool
+
+    selects, by_level = True, True
+
+    def tuned(self, estimate: LassoEstimate) -> Self:
+        return replace(self, lam=estimate.lam)
+
+    def candidates(self, x: Predictors) -> dict[str, Layout]:
+        return {**super().candidates(x), "mid": mid_layout(x, self.model == "MG", by_level=True)}
+
+    def problem(self, part: str, layout: Layout, sample: Sample) -> lasso.Lasso:
+        y = sample.mid if part == "mid" else response_spread(sample)
+        x, limits = layout.matrix(sample.x), y if part == "spr" else None
+        return lasso.Lasso(x, y, sample.weights, sample.x.intercept, self.scale, limits)
+
+    def estimate(self, sample: Sample) -> LassoEstimate:
+        layouts, lams, curves, equations = self.layouts(sample.x), {}, {}, {}
+        for part, layout in layouts.items():
+            problem, rule = self.problem(part, layout, sample), self.lam[part]
+            grid, k = problem.grid() if isinstance(rule, str) else np.array([rule]), 0
+            constants, path = problem.path(grid)
+            if isinstance(rule, str):
+                curve = curves[part] = self._validate(problem, grid, self.folds(sample))
+                k = curve.best() if rule == "min" else curve.within_one_se()
+            lams[part] = float(grid[k])
+            if part == "spr":
+                equations[part] = spread_equation(layout, problem.x, path[k], sample)
+            else:
+                coef = np.append(constants[k], path[k]) if sample.x.intercept else path[k]
+                equations[part] = equation(layout, sample, coef)
+        return LassoEstimate(equations, Range(layouts), lams, curves)
+
+    def _validate(self, problem: lasso.Lasso, grid: Array, folds: list[Fold]) -> Curve:
+        with Runner("Cross-validation", self.n_jobs) as runner:
+            scores = runner.map(_held_out_error, [(problem, grid, fold) for fold in folds])
+        return Curve.of(grid, scores, folds)
+
+
+class Lasso(SetArithmeticModel[LassoEstimator, LassoResults]):
     r"""The lasso for set-arithmetic regression. It allows more columns than rows.
 
     Each equation of :class:`LeastSquares` gets its own penalty, under the same constraints:
@@ -146,8 +188,7 @@ class Lasso(SetArithmeticModel):
     [0.2749, 0.0]
     """
 
-    name = "lasso"
-    by_level = True
+    name, title, results = "lasso", "Set-Arithmetic Lasso", LassoResults
 
     def __init__(
         self,
@@ -162,44 +203,9 @@ class Lasso(SetArithmeticModel):
         pair = list(lam) if isinstance(lam, tuple | list | np.ndarray | pd.Series) else [lam, lam]
         if len(pair) != 2:
             raise InputError(f"lam must be one value or a (mid, spr) pair, not {len(pair)} values.")
-        self.lam = {part: _check_lam(value) for part, value in zip(PARTS, pair, strict=True)}
-        self.scale = checks.flag("scale", scale)
-        super().__init__(endog, exog, model, tau, **options)
-
-    def fit(self) -> LassoResults:
-        """Choose each λ that is not given, solve exactly, and check optimality."""
-        return LassoResults(self, self._estimate(self.sample))
-
-    def _candidates(self, x: Predictors) -> dict[str, Layout]:
-        return {**super()._candidates(x), "mid": mid_layout(x, self.model == "MG", by_level=True)}
-
-    def _problem(self, part: str, layout: Layout, sample: Sample) -> lasso.Lasso:
-        y = sample.mid if part == "mid" else response_spread(sample)
-        x, limits = layout.matrix(sample.x), y if part == "spr" else None
-        return lasso.Lasso(x, y, sample.weights, sample.x.intercept, self.scale, limits)
-
-    def _estimate(self, sample: Sample) -> LassoEstimate:
-        lams, curves, blocks = {}, {}, []
-        for part, layout in self._layouts(sample.x).items():
-            problem, rule = self._problem(part, layout, sample), self.lam[part]
-            grid, k = problem.grid() if isinstance(rule, str) else np.array([rule]), 0
-            constants, path = problem.path(grid)
-            if isinstance(rule, str):
-                curve = curves[part] = self._validate(problem, grid, self._folds(sample))
-                k = curve.best() if rule == "min" else curve.within_one_se()
-            lams[part] = float(grid[k])
-            if part == "spr":
-                blocks.append(spread_block(layout, problem.x, path[k], sample))
-            else:
-                coef = np.append(constants[k], path[k]) if sample.x.intercept else path[k]
-                names = with_intercept(layout.names, sample.x.intercept)
-                blocks.append(Block(layout, Equation(names, coef)))
-        return LassoEstimate(*mid_and_spread(*blocks), lams, curves)
-
-    def _validate(self, problem: lasso.Lasso, grid: Array, folds: list[Fold]) -> Curve:
-        with Runner("Cross-validation", self.n_jobs) as runner:
-            scores = runner.map(_held_out_error, [(problem, grid, fold) for fold in folds])
-        return Curve.of(grid, scores, folds)
+        lams = {part: _check_lam(value) for part, value in zip(PARTS, pair, strict=True)}
+        estimator = LassoEstimator(tau, model, lams, checks.flag("scale", scale))
+        super().__init__(endog, exog, estimator, **options)
 
 
 def _held_out_error(problem: lasso.Lasso, grid: Array, fold: Fold) -> Array:

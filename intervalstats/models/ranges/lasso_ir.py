@@ -1,7 +1,7 @@
 """Giordani's Lasso-IR."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,14 @@ from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import UnavailableError
 from intervalstats.models.base import linear
-from intervalstats.models.base.estimate import Equation, Estimate, with_intercept
 from intervalstats.models.ranges.family import (
     USE_LASSO,
-    Block,
+    Range,
+    RangeEstimate,
+    RangeEstimator,
     RangeModel,
     RangeResults,
-    mid_and_spread,
+    equation,
 )
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
@@ -33,7 +34,7 @@ from intervalstats.wording import count, rows
 
 
 @dataclass(frozen=True)
-class LassoIREstimate(Estimate):
+class LassoIREstimate(RangeEstimate):
     t: float
     binds: bool  # whether ‖a‖₁ = t
     curve: Curve | None
@@ -41,9 +42,6 @@ class LassoIREstimate(Estimate):
 
 class LassoIRResults(RangeResults["LassoIR", LassoIREstimate]):
     """A Lasso-IR fit. Its residuals need not exist as Hukuhara differences."""
-
-    title = "Lasso-IR"
-    selects = True
 
     @property
     def t(self) -> float:
@@ -72,9 +70,6 @@ class LassoIRResults(RangeResults["LassoIR", LassoIREstimate]):
         plots.validation(ax, curve.grid, curve.mean, curve.standard_error, {"chosen t": self.t})
         canvas.label(ax, "t", "held-out mean squared distance")
         return ax
-
-    def _tuning(self) -> dict[str, Any]:
-        return {"t": self.t}
 
     def _description(self) -> list[Fact]:
         how = "given" if self._fit.curve is None else f"{len(self._fit.curve.sizes)}-fold CV"
@@ -120,7 +115,55 @@ class _Data:
         return mean((1 - self.tau) * mid**2 + self.tau * spr**2, fold.held)
 
 
-class LassoIR(RangeModel):
+@dataclass(frozen=True)
+class LassoIREstimator(RangeEstimator[LassoIREstimate]):
+    t: float | None
+
+    selects = True
+
+    def tuned(self, estimate: LassoIREstimate) -> Self:
+        return replace(self, t=estimate.t)
+
+    def candidates(self, x: Predictors) -> dict[str, Layout]:
+        return {"mid": mid_layout(x, cross_terms=False), "spr": spread_layout(x, cross_terms=False)}
+
+    def estimate(self, sample: Sample) -> LassoIREstimate:
+        layouts, ones = self.layouts(sample.x), int(sample.x.intercept)
+        mids, spreads = (layout.matrix(sample.x) for layout in layouts.values())
+        linear.factorise(mids, sample.mid, sample, layouts["mid"].names, USE_LASSO)
+        # Centre the factors, or the intercept in the budget would be the first level's.
+        is_level = [not column.numeric for column in layouts["mid"].columns]
+        shift = mean(mids, sample.weights) * is_level * ones
+        constant = np.ones((len(sample), ones))
+        shared = np.array([0] * ones + [j + ones for _, j in layouts["spr"].parts], dtype=int)
+        data = _Data(
+            np.hstack([constant, mids - shift]),
+            np.hstack([constant, spreads]),
+            shared,
+            sample,
+            self.tau,
+        )
+
+        problem, t, curve = data.problem(sample.weights), self.t, None
+        if t is None:
+            b, c = problem.solve(np.inf)
+            grid = np.abs(c - b[shared]).sum() * np.append(0, np.geomspace(1e-4, 1, 41))
+            folds = self.folds(sample)
+            with Runner("Cross-validation", self.n_jobs) as runner:
+                scores = runner.map(data.held_out_error, [(grid, fold) for fold in folds])
+            curve = Curve.of(grid, scores, folds)
+            t = float(grid[curve.best()])
+        b, c = problem.solve(t)
+        binds = bool(np.abs(c - b[shared]).sum() >= t * (1 - 1e-8))
+        b[:ones] -= shift @ b[ones:]
+        equations = {
+            "mid": equation(layouts["mid"], sample, b),
+            "spr": equation(layouts["spr"], sample, c, constrained=np.full(len(c), binds)),
+        }
+        return LassoIREstimate(equations, Range(layouts), t, binds, curve)
+
+
+class LassoIR(RangeModel[LassoIREstimator, LassoIRResults]):
     r"""Giordani's Lasso-IR: the spread's coefficients are the mid's, plus a sparse difference.
 
     .. math:: \min_{b,\,a}\; (1 - \tau) \lVert \operatorname{mid} y - X_m b \rVert^2
@@ -148,56 +191,10 @@ class LassoIR(RangeModel):
     ([0.5038, 0.1261, 0.4847, 0.3605], 28)
     """
 
-    name = "lasso_ir"
+    name, title, results = "lasso_ir", "Lasso-IR", LassoIRResults
 
     def __init__(
         self, endog: Any, exog: Any = None, t: float | None = None, tau: float = 0.5, **options: Any
     ) -> None:
-        self.t = None if t is None else checks.non_negative("t", t)
-        super().__init__(endog, exog, tau, **options)
-
-    def fit(self) -> LassoIRResults:
-        """Choose t if it is not given, solve exactly, and check optimality."""
-        return LassoIRResults(self, self._estimate(self.sample))
-
-    def _candidates(self, x: Predictors) -> dict[str, Layout]:
-        return {"mid": mid_layout(x, cross_terms=False), "spr": spread_layout(x, cross_terms=False)}
-
-    def _estimate(self, sample: Sample) -> LassoIREstimate:
-        layouts, ones = self._layouts(sample.x), int(sample.x.intercept)
-        mids, spreads = (layout.matrix(sample.x) for layout in layouts.values())
-        linear.reduce(mids, sample.mid, sample, layouts["mid"].names, USE_LASSO)
-        # Centre the factors, or the intercept in the budget would be the first level's.
-        is_level = [not column.numeric for column in layouts["mid"].columns]
-        shift = mean(mids, sample.weights) * is_level * ones
-        constant = np.ones((len(sample), ones))
-        shared = np.array([0] * ones + [j + ones for _, j in layouts["spr"].parts], dtype=int)
-        data = _Data(
-            np.hstack([constant, mids - shift]),
-            np.hstack([constant, spreads]),
-            shared,
-            sample,
-            self.tau,
-        )
-
-        problem, t, curve = data.problem(sample.weights), self.t, None
-        if t is None:
-            b, c = problem.solve(np.inf)
-            grid = np.abs(c - b[shared]).sum() * np.append(0, np.geomspace(1e-4, 1, 41))
-            folds = self._folds(sample)
-            with Runner("Cross-validation", self.n_jobs) as runner:
-                scores = runner.map(data.held_out_error, [(grid, fold) for fold in folds])
-            curve = Curve.of(grid, scores, folds)
-            t = float(grid[curve.best()])
-        b, c = problem.solve(t)
-        binds = bool(np.abs(c - b[shared]).sum() >= t * (1 - 1e-8))
-        b[:ones] -= shift @ b[ones:]
-        mid, spr = (
-            Block(
-                layout, Equation(with_intercept(layout.names, bool(ones)), coef, constrained=held)
-            )
-            for layout, coef, held in zip(
-                layouts.values(), (b, c), (None, np.full(len(c), binds)), strict=True
-            )
-        )
-        return LassoIREstimate(*mid_and_spread(mid, spr), t, binds, curve)
+        t = None if t is None else checks.non_negative("t", t)
+        super().__init__(endog, exog, LassoIREstimator(tau, t), **options)

@@ -1,6 +1,7 @@
 """Set-arithmetic least squares, and what it shares with its lasso."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -12,18 +13,24 @@ from intervalstats.arrays import Array
 from intervalstats.design.mid_spread import Layout, mid_layout, spread_layout
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
+from intervalstats.inference.estimate import (
+    Equation,
+    linear_predictor,
+)
 from intervalstats.intervals.columns import interval_series
 from intervalstats.intervals.vector import Intervals
 from intervalstats.models.base import linear
-from intervalstats.models.base.estimate import Equation, Estimate, with_intercept
-from intervalstats.models.base.results import E
+from intervalstats.models.base.model import R
 from intervalstats.models.ranges.family import (
+    RE,
     USE_LASSO,
-    Block,
     Range,
+    RangeEstimate,
+    RangeEstimator,
     RangeModel,
     RangeResults,
-    mid_and_spread,
+    equation,
+    regression,
     response_spread,
 )
 from intervalstats.report.cells import Numbers
@@ -32,17 +39,28 @@ from intervalstats.solvers import quadratic
 from intervalstats.wording import rows
 
 
-class SetArithmeticModel(RangeModel):
-    """A model y = X B + ε in interval arithmetic, in which every residual ε must exist."""
+@dataclass(frozen=True)
+class SetArithmeticEstimator(RangeEstimator[RE]):
+    model: str
 
-    def __init__(self, endog: Any, exog: Any, model: str, tau: float, **options: Any) -> None:
-        self.model = checks.choice("model", model, ("M", "MG"))
-        self.by_level = self.by_level or self.model == "MG"
-        super().__init__(endog, exog, tau, **options)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        checks.choice("model", self.model, ("M", "MG"))
 
-    def _candidates(self, x: Predictors) -> dict[str, Layout]:
+    @property
+    def by_level(self) -> bool:
+        return self.model == "MG"
+
+    def candidates(self, x: Predictors) -> dict[str, Layout]:
         cross_terms = self.model == "MG"
         return {"mid": mid_layout(x, cross_terms), "spr": spread_layout(x, cross_terms)}
+
+
+ST = TypeVar("ST", bound=SetArithmeticEstimator[Any])
+
+
+class SetArithmeticModel(RangeModel[ST, R]):
+    """A model y = X B + ε in interval arithmetic, in which every residual ε must exist."""
 
     def canonical_blocks(self) -> dict[str, pd.DataFrame]:
         """The canonical decomposition of the predictors, as four frames of intervals.
@@ -70,7 +88,7 @@ class SetArithmeticModel(RangeModel):
         }
 
 
-def spread_block(layout: Layout, x: Array, slopes: Array, sample: Sample) -> Block:
+def spread_equation(layout: Layout, x: Array, slopes: Array, sample: Sample) -> Equation:
     """The spread equation for these slopes, with each factor's smallest level at zero."""
     slopes, intercept = slopes.copy(), sample.x.intercept
     levels = defaultdict(list)
@@ -86,22 +104,18 @@ def spread_block(layout: Layout, x: Array, slopes: Array, sample: Sample) -> Blo
         constant = max(float(sample.weights @ room / sample.weights.sum()), 0.0)
         held = np.append(constant == 0 or (held & (slopes > 0)).any(), held)
         slopes = np.append(constant, slopes)
-    return Block(
-        layout, Equation(with_intercept(layout.names, intercept), slopes, constrained=held)
-    )
+    return equation(layout, sample, slopes, constrained=held)
 
 
 def _is_tight(room: Array, sample: Sample) -> Array:
     return room <= 1e-9 * sample.spr.max()
 
 
-S = TypeVar("S", bound=SetArithmeticModel)
+S = TypeVar("S", bound=SetArithmeticModel[Any, Any])
 
 
-class SetArithmeticResults(RangeResults[S, E]):
+class SetArithmeticResults(RangeResults[S, RE]):
     """The results of ``ls``, and the base of the lasso's."""
-
-    title = "Set-Arithmetic Least Squares"
 
     @property
     def delta(self) -> Intervals:
@@ -118,10 +132,9 @@ class SetArithmeticResults(RangeResults[S, E]):
 
     @cached_property
     def _binding(self) -> Array:
-        function, sample = self._fit.function, self.model.sample
-        assert isinstance(function, Range) and isinstance(function.spr, Block)
-        x = function.spr.layout.matrix(sample.x)
-        room = sample.spr - function.spr.equation(x) + self.delta.spr
+        sample = self.model.sample
+        x = self._fit.function.layouts["spr"].matrix(sample.x)
+        room = sample.spr - linear_predictor(self._fit.parameters["spr"], x) + self.delta.spr
         return _is_tight(room, sample) & x.any(axis=1)
 
     @property
@@ -132,7 +145,7 @@ class SetArithmeticResults(RangeResults[S, E]):
     def _description(self) -> list[Fact]:
         method, tau = super()._description()
         delta = Numbers("[{}, {}]", (self.delta.lower, self.delta.upper))
-        facts: list[Fact] = [method, ("Model", self.model.model), tau]
+        facts: list[Fact] = [method, ("Model", self.model.estimator.model), tau]
         facts += [("Delta", delta)] * self.model.sample.x.intercept
         return [*facts, ("Binding rows", len(self.binding_rows))]
 
@@ -154,7 +167,28 @@ class SetArithmeticResults(RangeResults[S, E]):
         return notes
 
 
-class LeastSquares(SetArithmeticModel):
+class LeastSquaresEstimator(SetArithmeticEstimator[RangeEstimate]):
+    def estimate(self, sample: Sample) -> RangeEstimate:
+        layouts = self.layouts(sample.x)
+        mid = regression(layouts["mid"], sample.mid, sample)
+
+        layout, y = layouts["spr"], response_spread(sample)
+        x = layout.matrix(sample.x)
+        # A factor's indicators are collinear by design; the signs identify their coefficients.
+        plain = np.flatnonzero([not column.factors for column in layout.columns])
+        root = linear.factorise(x, y, sample, layout.names, USE_LASSO, plain).root
+        program = quadratic.Program.of(root[:, :-1], root[:, -1], True, x, y)
+        equations = {
+            "mid": equation(layouts["mid"], sample, mid.coef),
+            "spr": spread_equation(layout, x, quadratic.solve(program).coef[0], sample),
+        }
+        influence = linear.LeastSquaresInfluence({"mid": mid}, sample)
+        return RangeEstimate(equations, Range(layouts), influence=influence)
+
+
+class LeastSquares(
+    SetArithmeticModel[LeastSquaresEstimator, SetArithmeticResults[Any, RangeEstimate]]
+):
     r"""Set-arithmetic least squares, for an interval that is itself the observation.
 
     It minimises the mean of :math:`d_\tau^2` between the observed and the fitted intervals
@@ -187,26 +221,9 @@ class LeastSquares(SetArithmeticModel):
     ([12.3171, 0.2588, 0.1685], 68.2072)
     """
 
-    name = "ls"
+    name, title, results = "ls", "Set-Arithmetic Least Squares", SetArithmeticResults
 
     def __init__(
         self, endog: Any, exog: Any = None, model: str = "MG", tau: float = 0.5, **options: Any
     ) -> None:
-        super().__init__(endog, exog, model, tau, **options)
-
-    def fit(self) -> SetArithmeticResults["LeastSquares", Estimate]:
-        """Solve both equations exactly, and check the conditions of optimality."""
-        return SetArithmeticResults(self, self._estimate(self.sample))
-
-    def _estimate(self, sample: Sample) -> Estimate:
-        layouts = self._layouts(sample.x)
-        mid = self._ordinary(layouts["mid"], sample.mid, sample)
-
-        layout, y = layouts["spr"], response_spread(sample)
-        x = layout.matrix(sample.x)
-        # A factor's indicators are collinear by design; the signs identify their coefficients.
-        plain = np.flatnonzero([not column.factors for column in layout.columns])
-        root = linear.reduce(x, y, sample, layout.names, USE_LASSO, plain).root
-        program = quadratic.Program.of(root[:, :-1], root[:, -1], True, x, y)
-        spr = spread_block(layout, x, quadratic.solve(program).coef[0], sample)
-        return Estimate(*mid_and_spread(mid, spr))
+        super().__init__(endog, exog, LeastSquaresEstimator(tau, model), **options)

@@ -8,8 +8,11 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import ConvergenceError, NoMaximumError
+from intervalstats.inference.estimate import (
+    Influence,
+    with_intercept,
+)
 from intervalstats.models.base import linear
-from intervalstats.models.base.estimate import with_intercept
 from intervalstats.models.points.family import representative
 from intervalstats.sampling import Sampling
 from intervalstats.solvers import censored
@@ -30,18 +33,37 @@ def latent_ends(dist: str, lower: Array, upper: Array) -> tuple[Array, Array, Ar
 
 
 @dataclass(frozen=True)
+class LikelihoodInfluence(Influence):
+    """The scores and the information in the solver's coordinates, with the way back from them."""
+
+    likelihood: censored.Likelihood
+    point: Array
+    information: Array
+    jacobian: Array
+
+    parts = ("", "scale")
+
+    def bread(self) -> Array:
+        return np.linalg.solve(self.information, self.jacobian.T).T
+
+    def scores(self) -> Array:
+        return self.likelihood.scores(self.point)
+
+    def model_meat(self) -> Array:
+        return self.information
+
+
+@dataclass(frozen=True)
 class Maximum:
-    """The estimate (β, log σ), with the inverse information and the log-likelihood."""
+    """The estimate (β, σ), with the log-likelihood and the rows' influence on (β, log σ)."""
 
     beta: Array
     scale: float
-    cov: Array
     llf: float
-    #: Each row's effect on the estimate, per unit of weight; only if asked for.
-    influence: Array | None
+    influence: LikelihoodInfluence
 
 
-def maximise(dist: str, sample: Sample, with_influence: bool = False) -> Maximum:
+def maximise(dist: str, sample: Sample) -> Maximum:
     law, weights, total = LAWS[dist], sample.weights, sample.weights.sum()
     lower, upper, width = latent_ends(dist, sample.lower, sample.upper)
     _require_both_sides(lower, upper)
@@ -52,7 +74,7 @@ def maximise(dist: str, sample: Sample, with_influence: bool = False) -> Maximum
     points[blank] = points[~blank].mean()
     x, names = sample.x.lower, with_intercept(sample.x.names, sample.x.intercept)
     informative = replace(sample, sampling=Sampling(weights * ~blank)) if blank.any() else sample
-    reduced = linear.reduce(x, points, informative, sample.x.names, "")
+    reduced = linear.factorise(x, points, informative, sample.x.names, "")
     rough = reduced.with_constant(reduced.slopes)
     z = reduced.whiten(x)
     line = reduced.y_mean + z[:, int(reduced.intercept) :] @ reduced.root[:-1, -1]
@@ -75,28 +97,21 @@ def maximise(dist: str, sample: Sample, with_influence: bool = False) -> Maximum
         unit / theta * reduced.whitener @ np.column_stack([np.eye(len(gamma)), -gamma / theta])
     )
     jacobian[-1, -1] = -1 / theta
-    to_estimate = np.linalg.solve(ascent.information * total, jacobian.T)
     exact = width == 0  # only a density changes with the units
     log_jacobian = weights[exact] @ (np.log(unit) + lower[exact] * (dist == "lognormal"))
     return Maximum(
         beta=rough + unit * reduced.whitener @ gamma / theta,
         scale=float(unit / theta),
-        cov=jacobian @ to_estimate,
         llf=float(total * ascent.value - log_jacobian),
-        influence=likelihood.scores(ascent.point) @ to_estimate if with_influence else None,
+        influence=LikelihoodInfluence(
+            likelihood, ascent.point, ascent.information * total, jacobian
+        ),
     )
-
-
-def by_observation(sample: Sample) -> Sample:
-    """Sampling weights rescaled to a mean of one, so that their size cannot pass for evidence."""
-    if sample.sampling.is_frequency:
-        return sample
-    return sample
 
 
 def null_sample(sample: Sample) -> Sample:
     """The same response with an intercept alone, and repeated intervals merged."""
-    lower, upper, weights = sample.lower, sample.upper, by_observation(sample).weights
+    lower, upper, weights = sample.lower, sample.upper, sample.weights
     if (distinct := distinct_rows([lower, upper])) is not None:
         first, number = distinct
         lower, upper, weights = lower[first], upper[first], np.bincount(number, weights)

@@ -1,6 +1,5 @@
 """The results of interval-censored regression."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,26 +10,17 @@ from scipy import special
 from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.errors import NoMaximumError
-from intervalstats.models.base.estimate import Estimate
 from intervalstats.models.base.plotting import PlottedResults
+from intervalstats.models.base.tables import Likelihood, Measure
 from intervalstats.models.points.intreg import estimation
+from intervalstats.models.points.intreg.estimator import IntRegEstimate
 from intervalstats.report.cells import figure
 from intervalstats.report.summary import Fact
 from intervalstats.solvers.distributions import Law
 
 
-@dataclass(frozen=True)
-class IntRegEstimate(Estimate):
-    scale: float
-    llf: float
-    cov: Array  # of (β, log σ)
-    cov_label: str
-
-
 class IntRegResults(PlottedResults[Any, IntRegEstimate]):
     """A censored-likelihood fit. ``params`` and ``bse`` cover the regression coefficients only."""
-
-    title = "Interval-Censored Regression"
 
     @property
     def scale(self) -> float:
@@ -45,17 +35,20 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
     @property
     def aic(self) -> float:
         """Akaike's criterion, with σ counted as a parameter."""
-        return -2 * self.llf + 2 * len(self._fit.cov)
+        return -2 * self.llf + 2 * len(self._fit.vector)
 
     @property
     def bic(self) -> float:
         """Schwarz's criterion."""
-        return float(-2 * self.llf + np.log(self.model.sample.sampling.size) * len(self._fit.cov))
+        return float(
+            -2 * self.llf + np.log(self.model.sample.sampling.size) * len(self._fit.vector)
+        )
 
-    @property
-    def df_model(self) -> int:
-        """The number of coefficients besides the intercept."""
-        return len(self.model.sample.x.columns)
+    def _log_likelihood(self) -> float:
+        return self.llf
+
+    def _nests(self, other: Any) -> bool:
+        return self.model.dist == other.model.dist and super()._nests(other)
 
     @cached_property
     def llnull(self) -> float:
@@ -82,24 +75,8 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
     def _law(self) -> Law:
         return estimation.LAWS[self.model.dist]
 
-    def _original(self, latent: Array) -> Array:
-        return np.exp(latent) if self.model.dist == "lognormal" else latent
-
-    def _line(self, x: Predictors) -> tuple[Array, Array]:
-        """x·β and its variance."""
-        columns = np.column_stack([np.ones((len(x), int(x.intercept))), x.lower])
-        variance = np.einsum("ij,ij->i", columns @ self.cov_params().to_numpy(), columns)
-        return self._fit.equations[""](x.lower), np.maximum(variance, 0)
-
-    def _band(self, x: Predictors, alpha: float) -> tuple[Array, Array] | None:
-        if self._bootstrap is not None:
-            return super()._band(x, alpha)
-        line, variance = self._line(x)
-        reach = special.ndtri(1 - alpha / 2) * np.sqrt(variance)
-        return self._original(line - reach), self._original(line + reach)
-
     def _prediction_columns(self, x: Predictors, alpha: float) -> dict[str, Array]:
-        line, variance = self._line(x)
+        line, variance = self._fit.latent(x), self._inference.errors(lambda fit: fit.latent(x)) ** 2
         # The line's own error widens the law of a new value, variance for variance.
         reach = self._law.quantile(1 - alpha / 2) * np.sqrt(
             self.scale**2 + variance / self._law.sd**2
@@ -108,14 +85,14 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
         columns = super()._prediction_columns(x, alpha)
         return {
             **{name.replace("mean", centre): values for name, values in columns.items()},
-            "obs_ci_lower": self._original(line - reach),
-            "obs_ci_upper": self._original(line + reach),
+            "obs_ci_lower": self._fit.inverse_link(line - reach),
+            "obs_ci_upper": self._fit.inverse_link(line + reach),
         }
 
     def _standardised(
         self, x: Predictors, lower: Array, upper: Array
     ) -> tuple[Array, Array, Array]:
-        line = self._fit.equations[""](x.lower)
+        line = self._fit.latent(x)
         low, high, _ = estimation.latent_ends(self.model.dist, lower, upper)
         return line, (low - line) / self.scale, (high - line) / self.scale
 
@@ -129,7 +106,7 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
         def expectation(x: Predictors) -> Array:
             assert new.response is not None
             lower, upper = new.response
-            self.model._check_support(upper, new.index[new.complete])
+            self.model.check_support(upper, new.index[new.complete])
             line, a, b = self._standardised(x, lower, upper)
             if self.model.dist != "lognormal":
                 return np.clip(line + self.scale * self._law.truncated_mean(a, b), lower, upper)
@@ -161,17 +138,19 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
         }
         return [
             ("Distribution", self.model.dist),
-            ("Covariance", self._fit.cov_label if self._bootstrap is None else "bootstrap"),
             *((label, int(np.count_nonzero(mask))) for label, mask in kinds.items()),
         ]
 
     def _statistics(self) -> list[Fact]:
+        pseudo = "" if self.model.sample.sampling.is_frequency else "pseudo-"
         facts: list[Fact] = [
-            ("Scale", self.scale),
-            ("Log-likelihood", figure(self.llf, ".2f")),
-            ("AIC", figure(self.aic, ".2f")),
+            Measure("Scale", self.scale),
+            Likelihood(f"Log-{pseudo}likelihood", figure(self.llf, ".2f")),
+            Likelihood("AIC", figure(self.aic, ".2f")),
         ]
-        if not np.isnan(self.llr):
+        if not self._inference.trusts_model:
+            facts += self._wald_facts()
+        elif not np.isnan(self.llr):
             facts += [
                 ("LR chi2", figure(self.llr, ".2f")),
                 ("LR df", self.df_model),
@@ -183,13 +162,4 @@ class IntRegResults(PlottedResults[Any, IntRegEstimate]):
         notes = []
         if self.model.dist == "lognormal":
             notes.append("Coefficients and scale are for the logarithm; predictions are medians.")
-        if self._fit.cov_label != "nonrobust":
-            notes.append(
-                "The LR test assumes independent rows and a correct model; it is not robust."
-            )
-        elif not self.model.sample.sampling.is_frequency and self._bootstrap is None:
-            notes.append(
-                "The weights are rescaled to a mean of one, and the errors and the LR test trust "
-                "the model. For a survey's design, use fit(cov_type='HC0') or clusters."
-            )
         return notes

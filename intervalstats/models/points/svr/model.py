@@ -3,25 +3,22 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
 from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
-from intervalstats.kernels import KERNELS, Custom, Gaussian, Kernel, Laplacian, Polynomial
-from intervalstats.losses import LOSSES, RULES, Loss
-from intervalstats.models.base.estimate import Equation, with_intercept
+from intervalstats.inference.covariance import Covariance
+from intervalstats.kernels import KERNELS, Custom
+from intervalstats.losses import LOSSES, RULES
+from intervalstats.models.base.model import require_bounded
 from intervalstats.models.points.family import PointModel
-from intervalstats.models.points.svr import tuning
-from intervalstats.models.points.svr.results import SVREstimate, SVRResults
-from intervalstats.models.points.svr.scaling import Curve, Scaling, huber_threshold, response_size
+from intervalstats.models.points.svr.estimator import WIDTH_KERNELS, SVREstimator
+from intervalstats.models.points.svr.results import SVRResults
 
 MAX_DEGREE = 10
-_WIDTH_KERNELS = {"gaussian": Gaussian, "laplacian": Laplacian}
 
 
-class SVR(PointModel):
+class SVR(PointModel[SVREstimator, SVRResults]):
     r"""Minimin or minimax support vector regression, for an interval that hides a point.
 
     It minimises the lower or the upper empirical risk, plus a penalty, over the function space
@@ -71,8 +68,7 @@ class SVR(PointModel):
     {'Intercept': 1.2289, 'alcohol': 0.4185}
     """
 
-    name = "svr"
-    default_folds = 5
+    name, title, results = "svr", "Interval Support Vector Regression", SVRResults
     why_point_predictors = "the representer theorem, on which it rests, fails for one"
 
     def __init__(
@@ -93,99 +89,52 @@ class SVR(PointModel):
         rank: int | None = None,
         **options: Any,
     ) -> None:
-        self.rule = checks.choice("rule", rule, RULES)
-        self.loss = checks.choice("loss", loss, LOSSES)
-        self.epsilon = checks.non_negative("epsilon", epsilon)
-        self._custom = Custom(kernel) if callable(kernel) else None
-        self.kernel = "custom" if callable(kernel) else checks.choice("kernel", kernel, KERNELS)
-        self.lam = None if lam is None else _check_lam(lam)
-        self.sigma = None if sigma is None else checks.positive("sigma", sigma)
-        self.scale = checks.flag("scale", scale)
-        self.solver = checks.choice("solver", solver, ("auto", "osqp"))
-        self.delta = None if delta is None else checks.positive("delta", delta)
-        self.degree = 3 if degree is None else checks.whole("degree", degree, 1)
-        self.rank = None if rank is None else checks.whole("rank", rank, 1)
-        if self.degree > MAX_DEGREE:
+        estimator = SVREstimator(
+            rule=checks.choice("rule", rule, RULES),
+            loss=checks.choice("loss", loss, LOSSES),
+            epsilon=checks.non_negative("epsilon", epsilon),
+            kernel="custom" if callable(kernel) else checks.choice("kernel", kernel, KERNELS),
+            custom=Custom(kernel) if callable(kernel) else None,
+            lam=None if lam is None else _check_lam(lam),
+            sigma=None if sigma is None else checks.positive("sigma", sigma),
+            scale=checks.flag("scale", scale),
+            solver=checks.choice("solver", solver, ("auto", "osqp")),
+            delta=None if delta is None else checks.positive("delta", delta),
+            degree=3 if degree is None else checks.whole("degree", degree, 1),
+            rank=None if rank is None else checks.whole("rank", rank, 1),
+        )
+        if estimator.degree > MAX_DEGREE:
             raise InputError(
                 f"degree can be {MAX_DEGREE} at most. For more, use kernel='gaussian'."
             )
         for option, value, applies, needs in (
-            ("sigma", sigma, self.kernel in _WIDTH_KERNELS, "kernel='gaussian' or 'laplacian'"),
-            ("degree", degree, self.kernel == "polynomial", "kernel='polynomial'"),
-            ("delta", delta, self.loss == "huber", "loss='huber'"),
+            ("sigma", sigma, estimator.kernel in WIDTH_KERNELS, "kernel='gaussian' or 'laplacian'"),
+            ("degree", degree, kernel == "polynomial", "kernel='polynomial'"),
+            ("delta", delta, loss == "huber", "loss='huber'"),
         ):
             if value is not None and not applies:
                 raise InputError(
                     f"{option} has no effect without {needs}. Add that, or leave it out."
                 )
-        self.by_level = self.kernel != "linear"
-        super().__init__(endog, exog, **options)
+        super().__init__(endog, exog, estimator, **options)
 
     def _check(self, sample: Sample) -> None:
-        if self.rule == "minimax":
-            self._require_bounded(
+        if self.estimator.rule == "minimax":
+            require_bounded(
                 self.endog_names,
                 (sample.lower, sample.upper),
                 sample.index,
                 "That makes the minimax risk infinite. Use rule='minimin', or give a finite limit.",
             )
 
-    def fit(self) -> SVRResults:
-        """Choose any tuning value left at ``None``, solve, and check the duality gap."""
-        return SVRResults(self, self._estimate(self.sample))
-
     def fit_path(self, lams: Iterable[float]) -> list[SVRResults]:
         """One fit for each λ, in the order given. They share their work, and each is checked."""
         lams = [_check_lam(lam) for lam in lams]
-        if self.kernel in _WIDTH_KERNELS and self.sigma is None:
+        if self.estimator.kernel in WIDTH_KERNELS and self.estimator.sigma is None:
             raise InputError("A path of lam needs a fixed kernel. Give the model a sigma.")
-        return [SVRResults(self, estimate) for estimate in self._path(self.sample, lams)]
-
-    def _estimate(self, sample: Sample) -> SVREstimate:
-        return self._path(sample, [self.lam])[0]
-
-    def _path(self, sample: Sample, lams: list[Any]) -> list[SVREstimate]:
-        intercept, has_width = sample.x.intercept, self.kernel in _WIDTH_KERNELS
-        scaling = Scaling(self.by_level)
-        if self.scale:
-            scaling = Scaling.standard(sample, self.by_level, intercept or has_width)
-        delta = (self.delta or huber_threshold(sample)) if self.loss == "huber" else np.inf
-        loss = Loss(self.loss, self.epsilon, delta)
-        task = tuning.Task(
-            scaling.predictors(sample.x),
-            scaling.response(sample.lower),
-            scaling.response(sample.upper),
-            sample.weights,
-            self.rule,
-            loss.in_units_of(scaling.y_unit),
-            self.rank,
-        )
-
-        def kernel_for(sigma: float | None) -> Kernel:
-            if has_width and sigma is not None:
-                return _WIDTH_KERNELS[self.kernel](sigma)
-            return self._custom or Polynomial(
-                1 if self.kernel == "linear" else self.degree, intercept
-            )
-
-        search, sigma, tune_sigma = None, self.sigma, has_width and self.sigma is None
-        if lams == [None] or tune_sigma:
-            unit = 1.0 if self.scale else response_size(sample, centered=False)[1]
-            search = tuning.search(
-                task, kernel_for, lams[0], sigma, tune_sigma, unit, self._folds(sample), self.n_jobs
-            )
-            lams, sigma = [search.lam], search.sigma
-
-        problem = task.problem(kernel_for(sigma), self.solver == "osqp")
-        found = {}
-        for lam in sorted(set(lams), reverse=True):
-            solution, equations = problem.solve(lam), {}
-            if self.kernel == "linear":
-                coef = scaling.coefficients(solution.function.linear_coefficients(), intercept)
-                equations[""] = Equation(with_intercept(sample.x.names, intercept), coef)
-            curve = Curve(scaling, solution.function)
-            found[lam] = SVREstimate(equations, curve, solution, scaling, loss, lam, sigma, search)
-        return [found[lam] for lam in lams]
+        path = self.estimator.path(self.estimator.net_of_offset(self.sample), lams)
+        covariance = Covariance.default(self.sample.sampling)
+        return [SVRResults(self, fit, self._inference(fit, covariance)) for fit in path]
 
 
 def _check_lam(lam: Any) -> float:

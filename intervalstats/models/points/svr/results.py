@@ -1,6 +1,5 @@
 """The results of support vector regression."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,17 +8,17 @@ import pandas as pd
 
 from intervalstats.arrays import Array, mean
 from intervalstats.errors import UnavailableError
-from intervalstats.losses import Loss, residual
-from intervalstats.models.base.estimate import Estimate
+from intervalstats.losses import residual
 from intervalstats.models.base.plotting import PlottedResults
+from intervalstats.models.base.tables import Hint, Measure
 from intervalstats.models.points.family import representative
-from intervalstats.models.points.svr.scaling import Scaling, response_size
+from intervalstats.models.points.svr.estimator import SVREstimate
+from intervalstats.models.points.svr.scaling import response_size
 from intervalstats.models.points.svr.tuning import Search
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import Numbers, figure
 from intervalstats.report.summary import Fact
-from intervalstats.solvers.svr.problem import Solution
 
 
 class RiskBounds(NamedTuple):
@@ -27,24 +26,14 @@ class RiskBounds(NamedTuple):
     upper: float
 
 
-@dataclass(frozen=True)
-class SVREstimate(Estimate):
-    solution: Solution
-    scaling: Scaling
-    loss: Loss
-    lam: float
-    sigma: float | None
-    search: Search | None
-
-
 class SVRResults(PlottedResults[Any, SVREstimate]):
     """A support vector fit. ``params`` exists for the linear kernel, in the data's units."""
 
-    title = "Interval Support Vector Regression"
-
     @cached_property
     def _fitted(self) -> Array:
-        return self._fit.scaling.restore(self._fit.solution.values)
+        offset = self.model.sample.x.offset
+        values = self._fit.scaling.restore(self._fit.solution.values)
+        return values if offset is None else values + offset
 
     @property
     def lam(self) -> float:
@@ -125,9 +114,6 @@ class SVRResults(PlottedResults[Any, SVREstimate]):
         canvas.label(ax, label, f"held-out {self.model.rule} risk{units}")
         return ax
 
-    def _tuning(self) -> dict[str, Any]:
-        return {"lam": self.lam, "sigma": self.sigma, "delta": self._fit.loss.delta}
-
     def _description(self) -> list[Fact]:
         model, fit = self.model, self._fit
 
@@ -153,19 +139,22 @@ class SVRResults(PlottedResults[Any, SVREstimate]):
     def _statistics(self) -> list[Fact]:
         lower, upper = self.risk_bounds
         return [
-            ("Lower risk", lower),
-            ("Upper risk", upper),
+            Measure("Lower risk", lower),
+            Measure("Upper risk", upper),
             ("Support vectors", int(np.count_nonzero(self._fit.solution.alpha))),
             ("Objective", self.objective),
             ("Duality gap", figure(self.duality_gap, ".1e")),
         ]
 
     def _notes(self) -> list[str]:
-        fit, notes = self._fit, []
+        fit = self._fit
+        notes: list[str] = []
         if self.model.scale:
             notes.append(
-                "The penalty, the kernel and the objective refer to standardised data. "
-                "Risks and any coefficients are in the data's units."
+                Hint(
+                    "The penalty, the kernel and the objective refer to standardised data. "
+                    "Risks and any coefficients are in the data's units."
+                )
             )
         if fit.search is not None:
             notes += [

@@ -1,0 +1,82 @@
+"""Inference by formula: a sandwich for the parameters, and the delta method for the rest."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from intervalstats.arrays import Array
+from intervalstats.inference.base import Contrast, Inference, Statistic
+
+_STEP = 0.01  # of a standard error, for the delta method's derivatives
+
+
+class ByFormula(Inference):
+    """The covariance bread · meat · bread', for the equations that have an influence."""
+
+    @property
+    def label(self) -> str:
+        return "" if self.estimate.influence is None else self.covariance.label
+
+    @property
+    def notes(self) -> list[str]:
+        covariance = self.covariance
+        plain = covariance.sampling.is_frequency and not covariance.sampling.is_grouped
+        if not self.label or (plain and covariance.kind != "HAC"):
+            return []
+        return [f"Standard errors {covariance.description}."]
+
+    @property
+    def trusts_model(self) -> bool:
+        design = self.covariance.sampling
+        return self.covariance.kind == "nonrobust" and design.is_frequency and not design.is_grouped
+
+    @property
+    def _least_squares(self) -> bool:
+        return self.estimate.influence is not None and self.estimate.influence.least_squares
+
+    @property
+    def _coefficients(self) -> Array:
+        """For each parameter, the number of coefficients that its residuals have lost."""
+        sizes = [len(block.coef) for block in self.estimate.equations.values()]
+        return np.repeat(sizes if self._least_squares else sizes[:1] * len(sizes), sizes)
+
+    @cached_property
+    def root(self) -> Array:
+        influence, size = self.estimate.influence, len(self.estimate.vector)
+        if influence is None:
+            return np.full((size, 1), np.nan)
+        if self.covariance.kind == "nonrobust":
+            meat = influence.model_meat()
+        else:
+            meat = self.covariance.meat(influence.scores())
+        known = influence.bread() @ _square_root(meat)
+        root = np.full((size, known.shape[1]), np.nan)
+        root[self.estimate.positions(influence.parts)] = known
+        correction = self.covariance.correction(self._coefficients, self._least_squares)
+        return root * np.sqrt(correction)[:, None]
+
+    @property
+    def df(self) -> Array:
+        df = self.covariance.df(self._coefficients, self._least_squares)
+        return df[self.estimate.positions(self.estimate.shown)]
+
+    def errors(self, statistic: Statistic) -> Array:
+        """The delta method: the variance sums the squared derivatives along the root's columns."""
+        if isinstance(statistic, Contrast):
+            return np.linalg.norm(statistic.of(self.coef_root), axis=1)
+        vector, variance = self.estimate.vector, np.zeros(())
+        for step in _STEP * self.root.T:
+            up, down = (statistic(self.estimate.at(vector + way * step)) for way in (1, -1))
+            variance = variance + np.square((up - down) / (2 * _STEP))
+        return np.sqrt(variance)
+
+
+def _square_root(meat: Array) -> Array:
+    """An L with L L' equal to the meat. Few clusters leave it singular, and L then is narrow."""
+    sizes = np.sqrt(np.maximum(np.diag(meat), 0))
+    scale = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+    factor, order, rank, _ = lapack.dpstrf(meat * scale * scale[:, None], tol=1e-13, lower=True)
+    root = np.zeros((len(meat), max(rank, 1)))
+    root[order - 1, :rank] = np.tril(factor)[:, :rank]
+    return root * sizes[:, None]

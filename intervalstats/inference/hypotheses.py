@@ -1,0 +1,178 @@
+"""Linear hypotheses as users write them, and their tests as statsmodels reports them."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from formulaic.errors import FormulaicError
+from formulaic.utils.constraints import LinearConstraints
+
+from intervalstats.arrays import Array
+from intervalstats.errors import InputError
+from intervalstats.inference.base import Contrast, Inference, Wald
+from intervalstats.wording import count, listing, near_match, quote
+
+Keys = Sequence[tuple[str, str]]
+
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+
+
+def restrictions(hypotheses: Any, keys: Keys) -> tuple[Array, Array]:
+    """The R and q of R b = q, from text, a matrix R, or a pair (R, q)."""
+    if isinstance(hypotheses, list | tuple) and all(isinstance(each, str) for each in hypotheses):
+        hypotheses = ", ".join(hypotheses)
+    if isinstance(hypotheses, str):
+        matrix, null = _parse(hypotheses, keys)
+    else:
+        matrix, null = hypotheses if isinstance(hypotheses, tuple) else (hypotheses, 0)
+        try:
+            matrix = np.array(matrix, dtype=float, ndmin=2)
+            null = np.broadcast_to(np.ravel(null).astype(float), len(matrix))
+        except (TypeError, ValueError):
+            matrix = np.zeros((0, 0))
+        if matrix.shape[1:] != (len(keys),) or not np.isfinite([matrix.sum(), np.sum(null)]).all():
+            raise InputError(
+                f"A hypothesis is text such as '{spelled(keys)[-1]} = 0', a matrix R with "
+                f"{count(len(keys), 'column')}, one for each coefficient, or a pair (R, q) with "
+                "one q for each row."
+            )
+    if not len(matrix) or not matrix.any(axis=1).all():
+        raise InputError("Every hypothesis must involve a coefficient.")
+    return matrix, null
+
+
+def spelled(keys: Keys) -> list[str]:
+    """Each coefficient as a hypothesis names it: ``x``, or ``mid:x`` among several equations."""
+    return [f"{part}:{name}" if part else name for part, name in keys]
+
+
+def _parse(text: str, keys: Keys) -> tuple[Array, Array]:
+    """A name that several equations share makes one hypothesis for each of them."""
+    places: dict[str, dict[str, int]] = {}
+    for j, ((part, name), full) in enumerate(zip(keys, spelled(keys), strict=True)):
+        for spelling in (name, full):
+            places.setdefault(spelling, {})[part] = j
+
+    # Names hold commas and brackets, which formulaic's parser would misread, so it gets aliases.
+    names = sorted(places, key=len, reverse=True)
+    spaced = (r"\s*".join(map(re.escape, name.replace(" ", ""))) for name in names)
+    token = re.compile(
+        "|".join(rf"`?({pattern})(?![\w.\[(:])`?" for pattern in spaced)
+        + rf"|({_NUMBER})|([^-+*/=,()\s]+)"
+    )
+    used: list[str] = []
+
+    def alias(match: re.Match[str]) -> str:
+        group = (match.lastindex or 0) - 1
+        if group > len(names):
+            raise InputError(
+                f"There is no coefficient {quote(match[0])}.{near_match(match[0], places)} They "
+                f"are {listing(spelled(keys), 12)}. To test a whole factor, use wald_test_terms()."
+            )
+        if group == len(names):
+            return np.format_float_positional(float(match[0]), trim="-")
+        used.append(names[group])
+        return f" b{len(used) - 1} "
+
+    aliased = token.sub(alias, text)
+    try:
+        found = LinearConstraints.from_spec(aliased, [f"b{k}" for k in range(len(used) or 1)])
+    except (FormulaicError, ArithmeticError, ValueError, RuntimeError, TypeError):
+        raise InputError(
+            f"{quote(text)} is not a list of linear hypotheses. Write them as in 'a = 0' or "
+            "'a - 2 * b = 1', with commas between them."
+        ) from None
+
+    rows, null = [], []
+    for factors, value in zip(found.constraint_matrix, found.constraint_values, strict=True):
+        own = [
+            (places[name], factor) for name, factor in zip(used, factors, strict=False) if factor
+        ]
+        shared = [set(place) for place, _ in own if len(place) > 1]
+        parts = [part for part in dict(keys) if all(part in each for each in shared)]
+        for part in parts if shared else [""]:
+            rows.append(np.zeros(len(keys)))
+            null.append(value)
+            for place, factor in own:
+                rows[-1][place.get(part, next(iter(place.values())))] += factor
+    return np.reshape(rows, (-1, len(keys))), np.array(null, dtype=float)
+
+
+def t_test(inference: Inference, matrix: Array, null: Array) -> Any:
+    """Each hypothesis on its own, as statsmodels' ``ContrastResults``."""
+    from statsmodels.stats.contrast import ContrastResults  # slow to import
+
+    contrast = Contrast(matrix)
+    table, df = inference.table(contrast, 0.05, null), float(np.min(inference.df_of(contrast)))
+    known = {"effect": table["estimate"], "sd": table["std_err"]}
+    if np.isfinite(df):
+        test = ContrastResults(t=table["statistic"], df_denom=df, **known)
+    else:
+        test = ContrastResults(statistic=table["statistic"], distribution="norm", **known)
+    # The inference knows best, since its limits need not be the estimate ± t·error.
+    test.pvalue = np.squeeze(table["pvalue"])
+    test.conf_int = lambda alpha=0.05: np.column_stack(inference.limits(contrast, alpha))
+    return test
+
+
+def wald_test(
+    inference: Inference, matrix: Array, null: Any, use_f: bool | None, adjust: bool | None
+) -> Any:
+    """The hypotheses together, as statsmodels' ``ContrastResults``.
+
+    A covariance from d degrees of freedom is noisy in many directions at once. ``adjust`` refers
+    W (d − q + 1) / (d q) to F(q, d − q + 1), as for Hotelling's T², in place of W / q to F(q, d).
+    """
+    from statsmodels.stats.contrast import ContrastResults
+
+    statistic, q, df = inference.wald(matrix, null)
+    if problem := _too_many(inference, matrix, Wald(statistic, q, df)):
+        raise InputError(problem)
+    if not (np.isfinite(df) if use_f is None else use_f):
+        return ContrastResults(statistic=statistic, df_denom=q, distribution="chi2", dist_args=(q,))
+    if np.isinf(df):
+        df = df_resid(inference)
+    if inference.covariance.sampling.strata is not None if adjust is None else adjust:
+        statistic, df = statistic * (df - q + 1) / df, df - q + 1
+    return ContrastResults(F=statistic / q, df_num=q, df_denom=df)
+
+
+def _too_many(inference: Inference, matrix: Array, wald: Wald) -> str:
+    """Why these hypotheses cannot be tested together, if they cannot."""
+    if not wald.df_num:
+        return "These coefficients are fitted without error, so there is nothing to test."
+    varying = matrix[inference.errors(Contrast(matrix)) > 0]
+    if wald.df_num < len(varying) and wald.df_num < np.linalg.matrix_rank(varying):
+        return (
+            f"{len(varying):,} hypotheses cannot be tested together, because their covariance has "
+            f"the rank {wald.df_num:,}. There are too few clusters or bootstrap replicates. Test "
+            "fewer at a time, or draw more replicates."
+        )
+    if wald.df_num > wald.df_denom and inference.covariance.kind == "cluster":
+        return (
+            f"{wald.df_num:,} hypotheses cannot be tested together on the design's "
+            f"{wald.df_denom:,.0f} degrees of freedom. Test fewer at a time."
+        )
+    return ""
+
+
+def df_resid(inference: Inference) -> int:
+    """The design's degrees of freedom or, without one, those of the first equation's residuals."""
+    sizes = [len(block.coef) for block in inference.estimate.equations.values()]
+    return int(inference.covariance.df_resid(sum(sizes[:1])))
+
+
+def term_tests(tests: dict[str, Any], distribution: str) -> Any:
+    """One row for each test, as statsmodels' ``WaldTestResults``. None stands for no test."""
+    from statsmodels.stats.contrast import WaldTestResults
+
+    is_f = distribution == "F"
+    fields = ["statistic", "pvalue", *(["df_num", "df_denom"] if is_f else ["df_denom"])]
+    rows = [[float(getattr(test, field, np.nan)) for field in fields] for test in tests.values()]
+    columns = ["statistic", "pvalue", "df_constraint", "df_denom"][: len(fields)]
+    table = pd.DataFrame(rows, list(tests), columns)
+    if table["df_constraint"].notna().all():
+        table = table.astype({"df_constraint": int})
+    return WaldTestResults(None, distribution, None, table=table)

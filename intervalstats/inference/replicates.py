@@ -1,0 +1,173 @@
+"""Inference by the bootstrap, and refits that lose no replicate."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from intervalstats.arrays import Array, blocks
+from intervalstats.design.predictors import Predictors
+from intervalstats.design.sample import Sample
+from intervalstats.errors import ConvergenceError, InputError, TooLargeError
+from intervalstats.inference.base import Columns, Contrast, Inference, Statistic, wald_columns
+from intervalstats.inference.covariance import Covariance
+from intervalstats.inference.estimate import Estimate
+from intervalstats.resampling.bootstrap import Scheme
+from intervalstats.wording import count, listing
+
+#: The weight at which a row that was not drawn comes back, as a share of its own.
+_NEGLIGIBLE = 1e-3
+
+
+@dataclass(frozen=True)
+class Refit:
+    """One replicate: the fit with redrawn weights.
+
+    A draw can miss a rare level, or have no maximum. Dropping such draws would leave the tame ones,
+    so the rows that it needs come back at a negligible random weight. They then settle only what
+    the drawn rows leave open.
+    """
+
+    fit: Callable[[Sample], Estimate]
+    sample: Sample
+    keys: list[tuple[str, str]]
+    #: To a lasso, a level that was not drawn is simply not selected.
+    selects: bool
+
+    def __call__(self, weights: Array, rng: np.random.Generator) -> Estimate:
+        if self.selects:
+            return self.fit(self.sample.reweighted(weights)).light()
+        missed = self._cells @ weights == 0
+        try:
+            return self._fit_with(weights, self._cells.T @ missed > 0, rng)
+        except TooLargeError:
+            raise
+        except (InputError, ConvergenceError):
+            return self._fit_with(weights, weights == 0, rng)
+
+    def _fit_with(self, weights: Array, restored: Array, rng: np.random.Generator) -> Estimate:
+        weights = weights.copy()
+        chance = 0.01 + rng.exponential(size=np.count_nonzero(restored))
+        weights[restored] = _NEGLIGIBLE * chance * self.sample.weights[restored]
+        estimate = self.fit(self.sample.reweighted(weights))
+        if lost := {name for _, name in set(self.keys) - set(estimate.keys)}:
+            raise InputError(f"{listing(sorted(lost))} did not vary in the rows drawn.")
+        return estimate.light()
+
+    @cached_property
+    def _cells(self) -> sparse.csr_array:
+        """Which rows belong to each level of each term. A column of 0 and 1 has levels too."""
+        n, found = len(self.sample), []
+        for x in filter(None, (self.sample.x, self.sample.x.spread)):
+            signs = sparse.csc_array(x.sparse_ends[1]).sign()
+            places = pd.Series([column.term for column in x.columns], dtype=object)
+            for own in places.groupby(places).indices.values():
+                if x.columns[own[0]].factors or signs[:, own].nnz < n * len(own):
+                    pattern = signs[:, own] @ np.random.default_rng(0).random(len(own))
+                    level = pd.factorize(pattern)[0]
+                    found.append(sparse.csr_array((np.ones(n), (level, np.arange(n)))))
+        return sparse.csr_array(sparse.vstack(found)) if found else sparse.csr_array((0, n))
+
+
+class ByReplicates(Inference):
+    """Errors and percentile intervals from bootstrap replicates.
+
+    Percentiles from few clusters or blocks are too narrow, so those designs get estimate ± t·error.
+    """
+
+    def __init__(
+        self,
+        estimate: Estimate,
+        scheme: Scheme,
+        replicates: list[Estimate],
+        failures: Counter[str],
+    ) -> None:
+        covariance = Covariance.default(scheme.sampling)
+        if scheme.block > 1:
+            covariance = Covariance("HAC", scheme.sampling, scheme.block - 1)
+        super().__init__(estimate, covariance)
+        self.scheme, self.replicates, self.failures = scheme, replicates, failures
+
+    @cached_property
+    def vectors(self) -> Array:
+        """The parameters of each replicate, in a row. One that a lasso never saw is zero."""
+        equations = self.estimate.equations
+        rows = np.zeros((len(self.replicates), len(self.estimate.vector)))
+        for part, equation in equations.items():
+            places = dict(zip(equation.names, self.estimate.positions([part]), strict=True))
+            for row, replicate in zip(rows, self.replicates, strict=True):
+                drawn = replicate.equations[part]
+                row[[places[name] for name in drawn.names]] = drawn.coef
+        return rows
+
+    @property
+    def coef(self) -> Array:
+        return self.vectors[:, self.estimate.positions(self.estimate.shown)]
+
+    @property
+    def label(self) -> str:
+        return "bootstrap"
+
+    @property
+    def notes(self) -> list[str]:
+        failed, kept = self.failures.total(), len(self.replicates)
+        notes = [
+            f"Inference is from {count(kept, 'bootstrap replicate')} of {self.scheme.label} "
+            f"(seed {self.scheme.seed}), with any tuning values held fixed."
+        ]
+        if failed:
+            cause, times = self.failures.most_common(1)[0]
+            notes.append(
+                f"{failed:,} of {failed + kept:,} replicates failed and are left out, which can "
+                f"make the intervals too narrow. The commonest cause ({times:,}): {cause}"
+            )
+        return notes
+
+    @cached_property
+    def root(self) -> Array:
+        return (self.vectors - self.vectors.mean(axis=0)).T / np.sqrt(len(self.replicates) - 1)
+
+    @property
+    def df(self) -> Array:
+        return np.full(len(self.estimate.coef), self.scheme.df)
+
+    @property
+    def least_df(self) -> float:
+        return self.scheme.df
+
+    @property
+    def predicts(self) -> bool:
+        return True
+
+    def draws(self, statistic: Statistic) -> Array:
+        """The statistic in each replicate."""
+        if isinstance(statistic, Contrast):
+            return statistic.of(self.coef.T).T
+        return np.array([statistic(replicate) for replicate in self.replicates])
+
+    def errors(self, statistic: Statistic) -> Array:
+        return self.draws(statistic).std(axis=0, ddof=1)
+
+    def summarise(self, statistic: Statistic, null: Any = 0) -> Columns:
+        draws, df = self.draws(statistic), self.scheme.df
+        by_errors = wald_columns(statistic(self.estimate), draws.std(axis=0, ddof=1), df, null)
+        if np.isfinite(df) or not draws.size:
+            return by_errors
+
+        def columns(alpha: float) -> dict[str, Array]:
+            # The (B + 1)α/2-th smallest and largest of B values.
+            low, high = np.quantile(draws, [alpha / 2, 1 - alpha / 2], axis=0, method="weibull")
+            return {**by_errors(alpha), "conf_low": low, "conf_high": high}
+
+        return columns
+
+    def band(self, x: Predictors, alpha: float) -> tuple[Array, Array]:
+        rows = blocks(len(x), len(self.replicates), cells=2**22)  # bounds the memory
+        parts = [Inference.band(self, x.take(part), alpha) for part in rows]
+        low, high = zip(*parts, strict=True)
+        return np.concatenate(low), np.concatenate(high)
