@@ -63,7 +63,7 @@ class QR:
             reduced = QR(_dense_root(x, y, shares, means), x_mean, y_mean, intercept)
         # All that centring leaves of a constant is rounding error, which must not pass for data.
         for j in np.flatnonzero(np.linalg.norm(reduced.root, axis=0) <= 1e-9 * np.abs(means)):
-            if is_constant((_dense(x[:, [j]]) if j < p else y)[weights > 0]):
+            if is_constant((dense(x[:, [j]]) if j < p else y)[weights > 0]):
                 reduced.root[:, j] = 0
         return reduced
 
@@ -111,7 +111,7 @@ class QR:
         ones = int(self.intercept)
         white = np.empty((x.shape[0], x.shape[1] + ones), order="F")
         white[:, :ones] = 1
-        x, inverse = _dense(x), self.whitener[ones:, ones:]
+        x, inverse = dense(x), self.whitener[ones:, ones:]
         for part in blocks(*white.shape):
             white[part, ones:] = (x[part] - self.x_mean) @ inverse
         return white
@@ -151,7 +151,8 @@ class SparseQR(QR):
         return self.basis.inverse_gram()
 
 
-def _dense(x: Any) -> Array:
+def dense(x: Any) -> Array:
+    """A NumPy array, from one or from a sparse array."""
     return x.toarray() if sparse.issparse(x) else x
 
 
