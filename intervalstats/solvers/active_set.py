@@ -2,7 +2,7 @@
 
     minimise  ½ x'Gx − c'x + Σ penaltyⱼ |xⱼ|   subject to  Ax ≤ b,  and xⱼ ≥ 0 where asked.
 
-G may be singular. The problem must be scaled: G has a unit diagonal and A has unit rows.
+G may be singular. The problem must be scaled: G's diagonal is at most one, and A has unit rows.
 """
 
 from dataclasses import dataclass
@@ -168,10 +168,10 @@ class ActiveSet:
 
         When ``cautious``, only the first is released (Bland's rule), which prevents cycling.
         """
-        pull = self.c - self.gram @ self.x
+        downhill = self.c - self.gram @ self.x
         if self.binding:
-            pull -= multipliers @ self.a[self.binding]
-        gain = np.where(self.positive, pull, np.abs(pull)) - penalty
+            downhill -= multipliers @ self.a[self.binding]
+        gain = np.where(self.positive, downhill, np.abs(downhill)) - penalty
         entering = ((gain > 1e-11) & (self.sign == 0)).nonzero()[0]
         slack = [
             row for row, value in zip(self.binding, multipliers, strict=True) if value < -1e-11
@@ -181,7 +181,7 @@ class ActiveSet:
         elif len(entering):
             most = 1 if self._met_flat else 10
             entering = entering[:1] if cautious else entering[np.argsort(-gain[entering])[:most]]
-            self.sign[entering] = np.sign(pull[entering])
+            self.sign[entering] = np.sign(downhill[entering])
         else:
             return False
         self._face = None

@@ -1,19 +1,23 @@
 """Least squares with an L1 penalty, signs, and one inequality for each row of the data.
 
-Only a few rows bind, so they are taken in as they are violated. OSQP gives a first answer on those
-rows, an active-set method makes it exact, and the Karush–Kuhn–Tucker conditions are then checked.
-Along a path of penalties, each answer is the next one's start.
+Only some rows bind, so they are taken in as they are violated. An active-set method solves the
+problem on those rows, or the method of multipliers if a factor has many levels or a column lies
+far from zero. The Karush–Kuhn–Tucker conditions are then checked. Along a path of penalties, each
+answer is the next one's start.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy import sparse
 
+from intervalstats import memory
 from intervalstats.arrays import Array
 from intervalstats.errors import ConvergenceError
 from intervalstats.solvers.active_set import ActiveSet
-from intervalstats.solvers.osqp_backend import refinements
+from intervalstats.solvers.least_squares import dense
+from intervalstats.solvers.multipliers import MANY_LEVELS, Levels, Multipliers
 
 KKT_TOLERANCE = 1e-8
 _BATCH = 20  # penalties whose answers are checked against all rows in one product
@@ -24,14 +28,17 @@ class Program:
     """Minimise ½ x'Gx − c'x + Σ penaltyⱼ |xⱼ| with rows·x ≤ limits and x[positive] ≥ 0.
 
     The limits are not negative, so x = 0 is feasible. ``size`` is the response's root mean square.
+    ``rows`` may be sparse. If G is of centred columns, their ``means`` reveal the indicators of a
+    factor, which changes the speed and not the minimum.
     """
 
     gram: Array
     c: Array
     size: float
     positive: Array | bool = False
-    rows: Array | None = None
+    rows: Any = None
     limits: Array | None = None
+    means: Array | None = None
 
     @classmethod
     def of(
@@ -39,11 +46,12 @@ class Program:
         x: Array,
         y: Array,
         positive: Array | bool,
-        rows: Array | None = None,
+        rows: Any = None,
         limits: Array | None = None,
+        means: Array | None = None,
     ) -> "Program":
         """The programme that minimises ½‖y − Xb‖²."""
-        return cls(x.T @ x, y @ x, float(np.linalg.norm(y)), positive, rows, limits)
+        return cls(x.T @ x, y @ x, float(np.linalg.norm(y)), positive, rows, limits, means)
 
 
 @dataclass(frozen=True)
@@ -60,24 +68,30 @@ def solve(program: Program, penalties: Array | None = None, guess: Array | None 
     coef = np.zeros(penalties.shape)
     if not p or not program.size:
         return Solution(coef, working)
+    memory.require(5 * p * p, f"A constrained fit of {p:,} columns", "Remove some terms.")
 
-    lengths = np.sqrt(np.maximum(np.diag(program.gram), 0))
-    scale = np.divide(1, lengths, out=np.zeros(p), where=lengths > 0)  # an empty column stays at 0
+    scale = _scale(program)
     gram = program.gram * scale * scale[:, None]
-    np.fill_diagonal(gram, 1)
+    gram[scale == 0, scale == 0] = 1
     c, penalties = program.c * scale / program.size, penalties * scale / program.size
     positive, unit = np.broadcast_to(program.positive, p), scale * program.size
+    levels = Levels.find(gram, np.zeros(p) if program.means is None else program.means * scale)
+    # A column that the rows see but G hardly does leaves faces that are all but flat.
+    by_multipliers = len(levels.columns) >= MANY_LEVELS or gram.diagonal().min() < 1e-4
 
-    done, start, method = 0, np.zeros(p), None
+    done, start = 0, np.zeros(p)
+    method: ActiveSet | Multipliers | None = None
     while done < len(penalties):
         if method is None:
-            a, b = _working_rows(program, working, unit)
-            if len(b) and len(penalties) == 1 and guess is None:
-                start = _first_answer(gram, c, penalties[0], positive, a, b)
-            method = ActiveSet(gram, c, positive, a, b, _made_feasible(start, a, b))
+            a, b = _working_rows(program, working, unit, keep_sparse=by_multipliers)
+            if by_multipliers:
+                method = Multipliers(gram, c, positive, a, b, start, levels)
+            else:
+                method = ActiveSet(gram, c, positive, a, b, _made_feasible(start, a, b))
         batch = penalties[done : done + _BATCH]
         x, multipliers = map(np.array, zip(*map(method.solve, batch), strict=True))
-        _check_optimality(method, batch, x, multipliers)
+        downhill = c - x @ gram - multipliers @ a
+        _check_optimality(x, downhill, batch, positive, b - x @ a.T, multipliers)
         good, violated = _violations(program, x * unit, working)
         coef[done : done + good] = x[:good] * unit
         done += good
@@ -86,13 +100,29 @@ def solve(program: Program, penalties: Array | None = None, guess: Array | None 
     return Solution(coef, working)
 
 
-def _working_rows(program: Program, working: Array, unit: Array) -> tuple[Array, Array]:
-    if program.rows is None or program.limits is None:
-        return np.zeros((0, len(unit))), np.zeros(0)
-    a, b = program.rows[working] * unit, program.limits[working]
-    lengths = np.linalg.norm(a, axis=1)
-    real = (lengths > 0) & np.isfinite(b)
-    return a[real] / lengths[real, None], b[real] / lengths[real]
+def _scale(program: Program) -> Array:
+    """One over each column's length; zero for an empty column, whose variable stays at zero."""
+    lengths = np.sqrt(np.maximum(np.diag(program.gram), 0))
+    if program.limits is not None:
+        # The rows are not centred. A timestamp would swamp them, and make them all but parallel.
+        some = program.rows[:: len(program.limits) // 100 + 1]
+        lengths = np.maximum(lengths, abs(some).mean(axis=0) / 10) * (lengths > 0)
+    return np.divide(1, lengths, out=np.zeros(len(lengths)), where=lengths > 0)
+
+
+def _working_rows(
+    program: Program, working: Array, unit: Array, keep_sparse: bool
+) -> tuple[Any, Array]:
+    """These rows and their limits, in the scaled variables and with length one."""
+    a: Any = np.zeros((0, len(unit)))
+    b = np.zeros(0)
+    if program.limits is not None:
+        a, b = program.rows[working], program.limits[working]
+    a = sparse.csr_array(a) if keep_sparse else dense(a)
+    lengths = np.sqrt((a * a) @ unit**2)
+    real = np.flatnonzero((lengths > 0) & np.isfinite(b))
+    a = a[real] * unit * (1 / lengths[real, None])
+    return sparse.csr_array(a) if keep_sparse else a, b[real] / lengths[real]
 
 
 def _made_feasible(x: Array, a: Array, b: Array) -> Array:
@@ -102,29 +132,9 @@ def _made_feasible(x: Array, a: Array, b: Array) -> Array:
     return x * (b[over] / reached[over]).min(initial=1)
 
 
-def _first_answer(
-    gram: Array, c: Array, penalty: Array, positive: Array, a: Array, b: Array
-) -> Array:
-    """OSQP's answer. Problems with rows penalise only positive variables, which is linear."""
-    p = len(c)
-    candidates = refinements(
-        gram,
-        penalty * positive - c,
-        np.vstack([a, np.eye(p)]),
-        np.concatenate([np.full(len(b), -np.inf), np.where(positive, 0, -np.inf)]),
-        np.concatenate([b, np.full(p, np.inf)]),
-    )
-    x = next((x for x, _ in candidates), np.zeros(p))
-    x = np.where((np.abs(x) < 1e-4) | (positive & (x < 0)), 0, x)
-    # OSQP shares a coefficient among collinear columns; the exact method starts from one of them.
-    _, order, rank, _ = lapack.dpstrf(gram * np.outer(x, x), tol=1e-12 * (x @ x))
-    x[order[rank:] - 1] = 0
-    return x
-
-
 def _violations(program: Program, coef: Array, working: Array) -> tuple[int, Array]:
     """How many of these answers, from the first, satisfy every row; and the worst rows missed."""
-    if program.rows is None or program.limits is None:
+    if program.limits is None:
         return len(coef), working[:0]
     excess = coef @ program.rows.T
     excess -= program.limits
@@ -143,14 +153,17 @@ def _violations(program: Program, coef: Array, working: Array) -> tuple[int, Arr
     return int(failing[0]), rows
 
 
-def _check_optimality(method: ActiveSet, penalties: Array, x: Array, multipliers: Array) -> None:
-    """The KKT conditions, from the answers alone. For a convex problem they prove the minimum."""
-    pull = method.c - x @ method.gram - multipliers @ method.a
-    at_zero = np.where(method.positive, pull, np.abs(pull)) - penalties
-    slack = method.b - x @ method.a.T
+def _check_optimality(
+    x: Array, downhill: Array, penalties: Array, positive: Array, slack: Array, multipliers: Array
+) -> None:
+    """The KKT conditions, from the answers alone. For a convex problem they prove the minimum.
+
+    ``downhill`` is minus the gradient of the Lagrangian without the penalty.
+    """
+    at_zero = np.where(positive, downhill, np.abs(downhill)) - penalties
     worst = max(
-        np.where(x == 0, at_zero, np.abs(pull - penalties * np.sign(x))).max(),
-        -x[:, method.positive].min(initial=0),
+        np.where(x == 0, at_zero, np.abs(downhill - penalties * np.sign(x))).max(),
+        -x[:, positive].min(initial=0),
         -slack.min(initial=0),
         -multipliers.min(initial=0),
         np.minimum(np.abs(slack), multipliers).max(initial=0),
