@@ -20,6 +20,7 @@ from intervalstats.intervals.coarse import (
     from_codes,
     from_rounded,
 )
+from intervalstats.intervals.laboratory import from_dilutions, from_flags
 from intervalstats.intervals.text import parse_intervals
 from intervalstats.intervals.vector import Intervals
 from intervalstats.models.base.model import Model
@@ -65,6 +66,8 @@ __all__ = [
     "from_bins",
     "from_center",
     "from_codes",
+    "from_dilutions",
+    "from_flags",
     "from_rounded",
     "parse_intervals",
 ]

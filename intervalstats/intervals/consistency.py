@@ -1,59 +1,217 @@
 """Labels that can each be read, but that together show one of the readings to be in doubt."""
 
+import math
+import re
+from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import chain
+from itertools import accumulate, permutations
 from typing import NamedTuple
 
-from intervalstats.intervals.labels import Label, try_other
+from intervalstats.intervals import tokens
+from intervalstats.intervals.labels import Label
+from intervalstats.intervals.scales import Answers, meets
 
 
-class Clash(NamedTuple):
-    one: int
-    other: int
+class Doubt(NamedTuple):
+    """The labels in doubt, and the cause with its remedy. ``{}`` stands for those labels."""
+
+    labels: list[int]
     cause: str
+    #: A label that shows the contrast.
+    beside: int | None = None
 
 
-def clash(found: list[Label], decimal: str) -> Clash | None:
-    """The first pair of labels that disagree, by position."""
-    answers = {k: label for k, label in enumerate(found) if label.lower <= label.upper}
-    return next(chain(_units(answers), _marks(answers, decimal), _dash(answers)), None)
-
-
-def _units(answers: dict[int, Label]) -> Iterator[Clash]:
-    """As in "6 months" and "2 years". One label may say less than another."""
-    first = {label.unit: k for k, label in reversed(answers.items()) if label.lower or label.upper}
-    fullest = max(first, key=len, default="")
-    for unit, k in first.items():
-        if not set(unit.split()) <= set(fullest.split()):
-            yield Clash(k, first[fullest], "They are in different units; write them all in one")
-    if "m" in first and "" in first:
-        yield Clash(first[""], first["m"], "The M may be a unit or a million; write 'million'")
-
-
-def _marks(answers: dict[int, Label], decimal: str) -> Iterator[Clash]:
+def marks(answers: Answers, decimal: str | None) -> Iterator[Doubt]:
+    """Commas and dots that could mean two things."""
     commas = {label.comma: k for k, label in answers.items()}
     if "divides" in commas and "groups" in commas:
-        yield Clash(
-            commas["divides"],
-            commas["groups"],
+        yield Doubt(
+            [commas["groups"]],
             "One comma divides two ends, and the other may mark thousands. "
-            "Put a space after a dividing comma",
+            "Put a space after every dividing comma, and remove those that mark thousands",
+            commas["divides"],
         )
-    styles = {style: k for k, label in answers.items() for style in label.styles}
-    if "thousands" in styles and "hundreds" in styles and "decimals" not in styles:
-        yield Clash(
-            styles["hundreds"],
-            styles["thousands"],
-            f"The {decimal!r} seems to mark thousands. {try_other(decimal)}; "
-            "if these are three decimals, add a fourth to any label",
+    dotted = [k for k, label in answers.items() if "thousands" in label.marks]
+    decimals = any("decimals" in label.marks for label in answers.values())
+    if decimal is None and dotted and (not decimals or answers[dotted[0]].currency):
+        yield Doubt(
+            dotted,
+            "The dot may mark thousands or three decimals. For thousands, as with a decimal comma, "
+            'pass decimal=","; for decimals, pass decimal="."',
         )
 
 
-def _dash(answers: dict[int, Label]) -> Iterator[Clash]:
-    """Next to "20-40", the label "-20" means "up to 20"."""
-    points = [k for k, label in answers.items() if label.lower == label.upper]
-    if len(points) == 1 and len(answers) > 1:
-        lowest = min(answers.keys() - points, key=lambda k: answers[k].lower)
-        value = answers[points[0]].lower
-        if value < 0 and 0 <= answers[lowest].lower + value <= answers[points[0]].step:
-            yield Clash(points[0], lowest, "The dash may be a minus or mean 'up to'; write '<'")
+def units(answers: Answers, declared: str) -> Iterator[Doubt]:
+    """Words around the numbers that are not the same throughout. Zero needs no unit."""
+    labels = {k: label for k, label in answers.items() if not (label.exact and label.lower == 0)}
+    convert = "Convert them to one, or read each kind apart"
+    currencies = list({label.currency: k for k, label in labels.items() if label.currency}.values())
+    if len(currencies) > 1:
+        yield Doubt(currencies[1:2], f"They are in different currencies. {convert}", currencies[0])
+    yield from _leads(labels)
+
+    kinds = {label.unit: k for k, label in reversed(labels.items())}
+    named = tokens.standard(re.findall(r"[^\W\d]+[23]?|[\d.]+|\S", declared))
+    fullest = named or max(kinds, key=len, default=())
+    for unit, k in kinds.items():
+        if unit != fullest[: len(unit)]:
+            other = f" from unit={declared!r}" if declared else ""
+            yield Doubt([k], f"They are in different units{other}. {convert}", kinds.get(fullest))
+    symbols = {label.symbol: k for k, label in labels.items()}
+    for one, other in permutations([*symbols, declared][-20:], 2):
+        if one in symbols and tokens.differ_by_case(one, other):
+            yield Doubt(
+                [symbols[one]],
+                f"{one} and {other} may be different units. If they are, convert them to one; "
+                "if not, use .str.lower()",
+                symbols.get(other),
+            )
+    plain = [k for k, label in labels.items() if label.unit != fullest]
+    if plain and not declared and not _one_scale(labels, set(plain)):
+        yield Doubt(
+            plain,
+            "The words after the numbers are not on every label, so these may be in different "
+            "units. If all are in one, name it with unit=; if not, convert them or read each kind "
+            "apart. For qualifiers such as U, split them off and use from_flags",
+            kinds[fullest],
+        )
+
+
+def _leads(labels: Answers) -> Iterator[Doubt]:
+    """An unknown word before a number may mean "up to", unless it stands before brackets too."""
+    leads = {label.lead: k for k, label in labels.items()}
+    if any(leads) and (len(leads) > 1 or all(label.exact for label in labels.values())):
+        lead = next(filter(None, leads))
+        yield Doubt([k for k in labels if labels[k].lead == lead], tokens.unknown(lead))
+
+
+def _one_scale(labels: Answers, plain: set[int]) -> bool:
+    """Whether the labels with a unit continue those without, as "65 years or older" does "55-64".
+
+    A word on exact values alone proves nothing, since it may be a qualifier.
+    """
+    marked = [label for k, label in labels.items() if k not in plain]
+    others = sorted((labels[k] for k in plain), key=lambda label: label.lower)
+    highest = list(accumulate(others, lambda a, b: max(a, b, key=lambda label: label.upper)))
+    money, near = any(label.currency for label in labels.values()), False
+    for label in marked:
+        k = bisect_left(others, label.upper, key=lambda each: each.lower)
+        if k and highest[k - 1].upper > label.lower:
+            return False
+        pairs = [(highest[k - 1], label)] * (k > 0) + [
+            (label, above) for above in others[k : k + 1]
+        ]
+        for below, above in pairs:
+            similar = above.lower <= 3 * below.upper or label.lower == -math.inf
+            near |= meets(below, above.lower) or (similar and not money)
+    return near and not all(label.exact for label in marked)
+
+
+_NO_ANSWER = "If it means no answer, pass missing={}"
+_AS_WRITTEN = "If it is right as it stands, pass as_written={}"
+
+
+def values(answers: Answers) -> Iterator[Doubt]:
+    """Values that do not belong with the rest of the column."""
+    exact = {k: label for k, label in answers.items() if label.exact}
+    brackets = [label for label in answers.values() if not label.exact]
+    remarks = {label.aside for label in answers.values()}
+    if len(remarks) > 1 and not any(label.aside for label in brackets):
+        yield Doubt(
+            [k for k, label in exact.items() if label.aside and label.lower],
+            f"The remark may change what the number means. {_NO_ANSWER}. {_AS_WRITTEN}",
+        )
+    if exact and brackets:
+        yield from _negative_codes(exact, brackets)
+        yield from _high_codes(exact, brackets)
+        yield from _lost_signs(exact, brackets)
+    if any(label.closed and (label.currency or label.power) for label in brackets):
+        yield from _small_amounts(answers)
+
+
+def _is_code(value: float) -> bool:
+    """Whether a number is like those that codebooks use for no answer: 99, 998, 777, -88."""
+    return bool(re.fullmatch("9+[6-9]|77+|88+", f"{abs(value):.15g}"))
+
+
+def _is_scale(exact: Answers, brackets: list[Label]) -> bool:
+    """Whether answers were chosen from a list: then no exact value lies inside a closed bracket."""
+    points = sorted(label.lower for label in exact.values() if not _is_code(label.lower))
+    points.append(math.inf)
+    closed = [label for label in brackets if label.closed]
+    inside = (
+        points[bisect_left(points, math.nextafter(x.lower, math.inf))] < x.upper for x in closed
+    )
+    return len(brackets) > 1 and bool(closed) and not any(inside)
+
+
+def _negative_codes(exact: Answers, brackets: list[Label]) -> Iterator[Doubt]:
+    """Whole negative numbers in a column where nothing else is negative."""
+    negative = {k: -label.lower for k, label in exact.items() if label.lower < 0}
+    ends = [end for label in brackets for end in label.ends]
+    if min(ends, default=-1) < 0 or not all(size.is_integer() for size in negative.values()):
+        return
+    usual = all(size in (1, 7, 8, 9) or _is_code(size) for size in negative.values())
+    dash = any(0 <= min(ends) - size <= 1 for size in negative.values())
+    money = any(label.currency for label in brackets)
+    signed_money = all(exact[k].currency for k in negative)
+    if dash or (not signed_money and (usual or money or _is_scale(exact, brackets))):
+        yield Doubt(
+            list(negative),
+            f"Nothing else in the column is negative. {_NO_ANSWER}. If the dash means 'up to', "
+            f"write '<' for it. {_AS_WRITTEN}",
+        )
+
+
+def _high_codes(exact: Answers, brackets: list[Label]) -> Iterator[Doubt]:
+    """Numbers such as 99 among listed brackets, above a top code, or far above everything."""
+    codes = {
+        k: x.lower for k, x in exact.items() if x.lower > 0 and _is_code(x.lower) and not x.currency
+    }
+    rest = [end for x in (*brackets, *(exact[k] for k in exact.keys() - codes)) for end in x.ends]
+    top = max(rest, default=math.inf)
+    top_coded = {label.lower for label in brackets if label.upper == math.inf} == {top}
+    listed = _is_scale(exact, brackets)
+    money = any(label.currency for label in brackets)
+    yield Doubt(
+        [
+            k
+            for k, code in codes.items()
+            if (code > top and (listed or top_coded))
+            or code > max(100, 5 * top)
+            or (listed and money)
+        ],
+        f"It looks like a code rather than a value. {_NO_ANSWER}. {_AS_WRITTEN}",
+    )
+
+
+def _lost_signs(exact: Answers, brackets: list[Label]) -> Iterator[Doubt]:
+    """A lone value where a list of brackets lacks its open top or bottom."""
+    if not _is_scale(exact, brackets):
+        return
+    top = max(brackets, key=lambda label: label.upper)
+    start = min(label.lower for label in brackets)
+    above = {x.lower: k for k, x in exact.items() if x.lower >= top.upper}
+    below = {x.lower: k for k, x in exact.items() if 0 < x.lower <= start}
+    lost = "It may be the {} bracket without its sign. If so, write it as in '{}'. "
+    if len(above) == 1 and (meets(top, value := min(above)) or value % 10 == 0):
+        yield Doubt([above[value]], lost.format("top", f"{value:.15g}+") + _AS_WRITTEN)
+    if len(below) == 1 and start - (value := min(below)) <= (start >= 100):
+        yield Doubt([below[value]], lost.format("bottom", f"<{value:.15g}") + _AS_WRITTEN)
+
+
+def _small_amounts(answers: Answers) -> Iterator[Doubt]:
+    """Amounts under 1,000 that are a hundred times smaller than all others, as hourly pay is."""
+    small = {k: x.upper for k, x in answers.items() if 0 < x.upper < 1000}
+    large = {
+        k: min(sizes)
+        for k, label in answers.items()
+        if k not in small and (sizes := [end for end in label.ends if end > 0])
+    }
+    if small and large and min(large.values()) > 100 * max(small.values()):
+        yield Doubt(
+            list(small),
+            "It is far smaller than the rest, as hourly pay is beside annual pay. If it is in "
+            f"another unit, convert it. {_NO_ANSWER}. {_AS_WRITTEN}",
+            min(large, key=large.__getitem__),
+        )

@@ -1,81 +1,123 @@
 """Reading one label, such as "$3,000-$4,999" or "<0.25", as two ends.
 
-A label is cut into tokens in one pass. Its *shape*, the tokens' kinds as a string, must then be
-one of a few known ones. Anything else is refused: no word is skipped that could change the meaning.
+The label's *shape*, the kinds of its tokens as a string, must be one of a few known ones. What only
+the rest of the column can settle is recorded beside the ends.
 """
 
 import math
 import re
-import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
 
-from intervalstats.intervals import words
+from intervalstats.intervals import tokens, trimming, words
+from intervalstats.intervals.tokens import Number, Style, Tokens, Unreadable
 
 MAX_LENGTH = 200
 
 
-class Unreadable(Exception):
-    """Why a label cannot be read, and what to do about it."""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Label:
     lower: float
     upper: float
-    unit: str = ""
     #: The place value of the upper end's last digit: 1 for "2,999", 0.1 for "4.9".
     step: float = 0.0
+    currency: str = ""
+    #: The words after the numbers in their standard spelling, and the first of them as typed.
+    unit: tuple[str, ...] = ()
+    symbol: str = ""
+    #: The unknown words before the numbers, and a remark in brackets that was passed over.
+    lead: str = ""
+    aside: str = ""
+    #: The largest power of ten that a multiplier stands for.
+    power: int = 0
+    #: Whether it names one end only, and so may be a rung of a ladder such as "10+", "50+".
+    one_ended: bool = False
+    #: Whether it leaves that end out, as ">32" does and ">=32" does not.
+    strict: bool = False
     #: Whether a comma "divides" the two ends, or "groups" the digits of a lone number.
     comma: str = ""
-    #: How its numbers are written: like "thousands" (1.250), with other "decimals", or in
-    #: "hundreds" without a mark.
-    styles: frozenset[str] = frozenset()
+    #: Whether its numbers have marks like "thousands" (1.250), or other "decimals".
+    marks: frozenset[str] = frozenset()
+    #: The powers of ten that the lower end may have left to the upper, as in "30-60k".
+    shared: tuple[int, ...] = ()
+    #: Whether one of those is as likely as the lower end as written.
+    doubtful: bool = False
+    #: Whether the user gave its two ends as numbers, which leaves no doubt.
+    explicit: bool = False
+
+    @property
+    def exact(self) -> bool:
+        return self.lower == self.upper
+
+    @property
+    def closed(self) -> bool:
+        """Whether it is a bracket with two finite ends."""
+        return 0 < self.upper - self.lower < math.inf
+
+    @property
+    def ends(self) -> list[float]:
+        """The finite ends."""
+        return [end for end in (self.lower, self.upper) if math.isfinite(end)]
 
 
-_DASHES = dict.fromkeys(map(ord, "‐‑‒–—―−"), "-")
-_PHRASE = "|".join(sorted(words.WORDS, key=len, reverse=True))
-_SYMBOL = "|".join(map(re.escape, sorted(words.SYMBOLS, key=len, reverse=True)))
-
-
-def _tokenizer(decimal: str) -> re.Pattern[str]:
-    point, group = re.escape(decimal), "[,' ]" if decimal == "." else "[.' ]"
-    whole = rf"[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+(?![0-9])|[0-9]+"
-    if decimal == ".":  # lakhs and crores: 1,00,000
-        whole = rf"[1-9][0-9]?(?:,[0-9]{{2}})+,[0-9]{{3}}(?![0-9])|{whole}"
-    bare = r"|(?<![^\W\d])\.[0-9]+" if decimal == "." else ""
-    return re.compile(
-        rf"(?P<number>(?:(?:{whole})(?:{point}[0-9]+)?{bare})(?:e[-+]?[0-9]{{1,3}})?)"
-        rf"|(?P<phrase>(?:{_PHRASE})(?![^\W\d]))|(?P<symbol>{_SYMBOL})"
-        r"|(?P<word>[^\W\d_]+(?:(?<=m)[23](?![0-9]))?(?:\.(?!\.))?)|(?P<other>\S)"
+def read(cell: str, style: Style) -> Label:
+    text = _tidy(cell, style)
+    text, non_detect = trimming.without_non_detect(text)
+    text, named = trimming.without_name(text)
+    text, aside = trimming.without_asides(text)
+    _check_words(text.casefold())
+    text = _divide_pair(text, style)
+    found = tokens.scan(text, style)
+    numbers = found.numbers
+    lower, upper = _interpret(found, text.casefold(), style.decimal)
+    if lower > upper:
+        raise Unreadable(
+            f"its lower end, {lower:,.10g}, is above its upper end, {upper:,.10g}. Correct it"
+        )
+    if lower == math.inf or upper == -math.inf:
+        raise Unreadable("it holds no finite number. Correct it")
+    if named and lower == upper and not found.currencies:
+        raise Unreadable(
+            "its number may be a value, a limit or a code. Remove the words with .str.replace, "
+            "or declare the label with missing=[...] if it means no answer"
+        )
+    comma = "divides" if "," in found.shape and "," in cell else ""
+    if re.fullmatch("[-+]?n", found.shape) and numbers[0].text.count(",") == 1:
+        comma = "groups" if style.decimal == "." else ""
+    unit, symbol = _unit(numbers)
+    shared, doubtful = _shared_powers(found, lower, upper)
+    return Label(
+        lower,
+        upper,
+        step=numbers[-1].step,
+        currency=_currency(found.currencies),
+        unit=unit,
+        symbol=symbol,
+        lead=" ".join(found.lead),
+        aside=aside or ("its name" if named else ""),
+        power=max(number.power for number in numbers),
+        one_ended=len(numbers) == 1 and upper - lower == math.inf and not non_detect,
+        strict=found.strict,
+        comma=comma,
+        marks=frozenset(_mark(number) for number in numbers if "." in number.text),
+        shared=shared,
+        doubtful=doubtful,
     )
 
 
-_TOKENIZERS = {decimal: _tokenizer(decimal) for decimal in ".,"}
-
-
-@dataclass
-class _Number:
-    text: str
-    value: Decimal
-    power: int | None = None  # from "k" or "million"
-    unit: str = ""
-
-    @property
-    def step(self) -> float:
-        exponent = self.value.as_tuple().exponent
-        ordinary = isinstance(exponent, int) and abs(exponent) < 99
-        return 10.0 ** (int(exponent) + (self.power or 0)) if ordinary else 0.0
-
-
-def read(cell: str, decimal: str) -> Label:
+def _tidy(cell: str, style: Style) -> str:
+    """The label in plain characters, and without the unit that the user has named."""
     if len(cell) > MAX_LENGTH:
-        raise Unreadable(f"it is longer than {MAX_LENGTH} characters")
-    if re.search(r"[0-9][⁰¹²³⁴-⁹⁻¼-¾⅐-⅞]", cell):  # normalising would turn 10³ into 103
-        raise Unreadable("it has a raised power or a fraction; write it as 1e3 or 0.5")
-    text = " ".join(unicodedata.normalize("NFKC", cell).translate(_DASHES).casefold().split())
-    text = re.sub(r"(?<=[0-9])’(?=[0-9])", "'", text)
-    if not re.search("[0-9]|inf|∞", text):
+        raise Unreadable(f"it is longer than {MAX_LENGTH} characters. Shorten it")
+    if style.unit:
+        cell = re.sub(rf"(?<![^\W\d]){re.escape(style.unit)}(?![^\W\d])", " ", cell)
+    if re.search(r"[0-9][⁰¹²³⁴-⁹⁻]|[¼-¾⅐-⅞]", cell):  # normalising would turn 10³ into 103
+        raise Unreadable("it has a raised power or a fraction. Write it as in 1e3 or 0.5")
+    return trimming.tidy(cell)
+
+
+def _check_words(text: str) -> None:
+    if not re.search(r"[0-9∞]|\binf(?:inity)?\b", text):
         raise Unreadable(
             "it has no number. If it means no answer, declare it with missing=[...]; if it stands "
             "for a value, as 'ND' and 'none' do, replace it with one such as '<0.25' or '0'"
@@ -83,163 +125,134 @@ def read(cell: str, decimal: str) -> Label:
     if words.MONTH_NAMES.intersection(re.findall("[a-z]+", text)):
         raise Unreadable(
             "it looks like a date, as when a spreadsheet turns 1-10 into 10-Jan. "
-            "Restore the label, and import the column as text"
+            "Restore the label, and import the column as text. Write a true date as a number"
         )
-    if decimal == "." and (bracketed := re.fullmatch(r"([\[(\]][^,;]*),([^,;]*[\])\[])", text)):
-        text = f"{bracketed[1]} ; {bracketed[2]}"  # in "[1,200]" the one comma must be the divider
-    if text[0] == "]" or text[-1] == "[":  # the French way to write an open end
-        text = re.sub(r"^\]", "(", re.sub(r"\[$", ")", text))
-    shape, numbers, currency = _scan(text, decimal)
-    units = {number.unit for number in numbers} - {""}
-    if len(units) > 1 or len(currency) > 1:
-        raise Unreadable("its numbers are in different units. Write both ends in one, or in none")
-    if len(re.findall(r"[0-9]0s\b", text)) == len(numbers):
+    if re.search(r"[0-9]0'?s\b", text) and not re.search(r"[0-9](?![0-9]|'?s\b)", text):
         raise Unreadable("it may be a decade or seconds. Write '20-29', or '20 s'")
-    lower, upper = _interpret(shape, numbers, text, decimal)
-    if lower > upper:
+    if re.search(r"\b(?:1[89]|20)[0-9]{2}\b(?! ?y)", text) and re.search("older|younger", text):
+        raise Unreadable("an older year is a smaller number. Write 'earlier' or 'later'")
+
+
+def _divide_pair(text: str, style: Style) -> str:
+    """In "[1,200]" the one comma must divide the ends, so it becomes a semicolon."""
+    amount = re.fullmatch(r"\D*\(\D*[1-9][0-9]{0,2},[0-9]{3}(?:\.[0-9]+)?[^0-9)]*\)\D*", text)
+    if style.decimal == "." and amount and (not style.pairs or any(map(tokens.currency, text))):
         raise Unreadable(
-            f"its lower end, {lower:,.10g}, is above its upper end, {upper:,.10g}. Correct it"
+            "it may be a negative amount or two ends. Write an amount with a minus sign, as in "
+            "'-2,400', and two ends with a space after the comma"
         )
-    if lower == math.inf or upper == -math.inf:
-        raise Unreadable("it holds no finite number. Correct it")
-    styles = frozenset(_style(number, decimal) for number in numbers)
-    if currency and "thousands" in styles:
-        raise Unreadable(f"it is money with three decimals, or thousands. {try_other(decimal)}")
-
-    comma = "divides" if "," in shape and "," in text else ""
-    if re.fullmatch("[-+]?n", shape) and numbers[0].text.count(",") == 1 and decimal == ".":
-        comma = "groups"
-    return Label(lower, upper, " ".join([*currency, *units]), numbers[-1].step, comma, styles)
+    pair = re.fullmatch(r"([\[(\]][^,;]*),([^,;]*[\])\[])", text)
+    if style.decimal == "." and pair and not re.search(r"[0-9] ?(?:-|to)", text):
+        text = f"{pair[1]} ; {pair[2]}"
+    return re.sub(r"^\]", "(", re.sub(r"\[$", ")", text))  # the French way to write an open end
 
 
-def _style(number: _Number, decimal: str) -> str:
-    if decimal in number.text:
-        grouped = re.fullmatch(rf"[1-9][0-9]{{0,2}}{re.escape(decimal)}[0-9]{{3}}", number.text)
-        return "thousands" if grouped and not number.power else "decimals"
-    return "hundreds" if len(number.text) == 3 and number.text.isdigit() else ""
+def _mark(number: Number) -> str:
+    grouped = re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", number.text)
+    return "thousands" if grouped and not number.power else "decimals"
 
 
-def try_other(decimal: str) -> str:
-    return 'If it has a decimal comma, pass decimal=","' if decimal == "." else 'Try decimal="."'
+def _currency(signs: set[str]) -> str:
+    if dollars := {sign for sign in signs if sign in ("cad", "aud", "nzd") or sign[1:] == "$"}:
+        signs = signs - {"$"} | dollars  # "$5 CAD"
+    if len(signs) > 1:
+        raise Unreadable("its numbers are in different currencies. Convert them to one")
+    return "".join(signs)
 
 
-def _scan(text: str, decimal: str) -> tuple[str, list[_Number], set[str]]:
-    """The shape, in which "n" is a number; the numbers; and any currency signs."""
-    shape, numbers, currency = "", list[_Number](), set[str]()
-    tokens = [(match.lastgroup, match[0]) for match in _TOKENIZERS[decimal].finditer(text)]
-    money = any(_is_currency(token) for _, token in tokens)
-    for position, (kind, token) in enumerate(tokens):
-        word, after_number = token.rstrip(".") or token, shape.endswith("n")
-        singular = word if word in words.UNITS else word.removesuffix("s")
-        multipliers = words.MULTIPLIERS | (words.MONEY_MULTIPLIERS if money else {})
-        if kind == "number" or words.WORDS.get(token) == "i":
-            numbers.append(_Number(token, _value(token, decimal)))
-            shape += "n"
-        elif kind == "symbol" or (kind == "phrase" and not (token == "min" and numbers)):
-            shape += words.SYMBOLS.get(token) or words.WORDS[token]
-        elif _is_currency(token):
-            currency |= {token} if len(token) == 1 else set()
-        elif word in words.FILLER or (token == "." and position == len(tokens) - 1):
-            continue
-        elif after_number and word in multipliers and not (numbers[-1].unit or numbers[-1].power):
-            numbers[-1].power = multipliers[word]
-        elif (
-            numbers
-            and shape[-1] in "n]+GL"
-            and (singular.rstrip("23") in words.UNITS or token in "%‰°/")
-        ):
-            numbers[-1].unit += words.SAME_UNIT.get(singular, singular)
-        elif token in ".,":
-            raise Unreadable(f"it has a stray {token!r}. {try_other(decimal)}")
-        else:
-            raise Unreadable(
-                f"{token!r} is not a known word or unit. Reword or remove it with .str.replace, "
-                "or declare the label with missing=[...]"
-            )
-    return shape, numbers, currency
+def _unit(numbers: list[Number]) -> tuple[tuple[str, ...], str]:
+    """The unit of both ends. One may say less, as in "1 hour to 5 hours a week"."""
+    typed = sorted((number.unit for number in numbers if number.unit), key=len) or [[]]
+    short, full = tokens.standard(typed[0]), tokens.standard(typed[-1])
+    if full[: len(short)] != short or (full and tokens.differ_by_case(typed[0][0], typed[-1][0])):
+        raise Unreadable("its numbers are in different units. Convert them to one")
+    return full, typed[-1][0] if full else ""
 
 
-def _is_currency(token: str) -> bool:
-    if len(token) == 1:
-        return unicodedata.category(token) == "Sc"
-    return token.rstrip(".") in words.CURRENCIES or token.removesuffix("s") in words.CURRENCIES
+def _interpret(found: Tokens, text: str, decimal: str) -> tuple[float, float]:
+    shape, numbers = found.shape, found.numbers
+    _check_count(found, text, decimal)
 
-
-def _value(token: str, decimal: str) -> Decimal:
-    if words.WORDS.get(token) == "i":
-        return Decimal("inf")
-    digits = re.sub("[,' ]" if decimal == "." else "[.' ]", "", token)
-    return Decimal(digits.replace(",", "."))
-
-
-def _interpret(shape: str, numbers: list[_Number], text: str, decimal: str) -> tuple[float, float]:
-    if len(numbers) > 2 or (shape.count(",") and not re.fullmatch(r"\[?[-+]?n,[-+]?n\]?", shape)):
-        if decimal == "." and re.search("[0-9],[0-9]", text):
-            raise Unreadable('it seems to have a decimal comma. If so, pass decimal=","')
-        if decimal == "," and re.search(r"[0-9]\.[0-9]", text):
-            raise Unreadable('it seems to have a decimal point. If so, pass decimal="."')
-    if len(numbers) > 2:
-        many = "three" if len(numbers) == 3 else len(numbers)
-        raise Unreadable(f"it has {many} numbers, and an interval has two at most. Correct it")
-    if len(numbers) == 2 and "±" not in shape:
-        _check_multipliers(*numbers)
-
-    def end(k: int, sign: str) -> Decimal:
-        value = numbers[k].value.scaleb(numbers[k].power or 0)
+    def end(k: int, sign: str | None) -> Decimal:
+        value = numbers[k].value.scaleb(numbers[k].power)
         if value.is_finite() and math.isinf(value):
             raise Unreadable("it has a number too large to hold. Correct it")
         return -value if sign == "-" else value
 
     n = "([-+]?)n"
-    one_number = r"(?<![0-9.])(?:[0-9]+|[0-9]{1,3}(?:\.[0-9]{3})+),[0-9]+(?![0-9.])"
-    if re.fullmatch("[-+]?n,n", shape) and re.search(one_number, text):
-        raise Unreadable(
-            'it may be a decimal comma or two ends. Pass decimal=",", or put a space after it'
-        )
-    if shape == "[n]":
-        raise Unreadable("one number in brackets may be a negative amount. Write it without them")
-    if match := re.fullmatch(rf"{n}(\+|G)|[>f]{n}(?:G|>)?", shape):
-        if shape[0] != "f" or text.startswith("from"):
-            return float(end(0, match[1] or match[3] or "")), math.inf
+    if match := re.fullmatch(rf"{n}[+G]|[>f]{n}[G>]?", shape):
+        if shape[0] != "f" or "between" not in text:
+            return float(end(0, match[1] or match[2])), math.inf
     elif match := re.fullmatch(rf"{n}L|(0?)[<u]{n}", shape):
-        return 0.0 if match[2] else -math.inf, float(end(0, match[1] or match[3] or ""))
-    elif match := re.fullmatch(n, shape):
+        return 0.0 if match[2] else -math.inf, float(end(0, match[1] or match[3]))
+    elif match := re.fullmatch(f"=?{n}", shape):
         return float(end(0, match[1])), float(end(0, match[1]))
     elif match := re.fullmatch(rf"{n}±n", shape):
-        if numbers[1].unit == "%" and not numbers[0].unit:
-            raise Unreadable("the ± may be relative or in points. Write the two ends")
-        if numbers[0].value.is_infinite():
-            raise Unreadable("its centre is infinite. Correct it")
-        if numbers[1].power and not numbers[0].power:
-            _check_multipliers(*numbers)
+        _check_radius(*numbers)
         centre, radius = end(0, match[1]), end(1, "")
         return float(centre - radius), float(centre + radius)
+    elif shape == "non" and end(1, "").is_finite() and end(1, "") - end(0, "") == 1:  # "1 or 2"
+        return float(end(0, "")), float(end(1, ""))
+    elif years := shape == "n-n" and re.fullmatch(r"(1[6-9]|20)(\d\d) ?- ?(1[3-9]|[2-9]\d)", text):
+        return float(years[1] + years[2]), float(years[1] + years[3])  # "2010-11" may be a month
     else:
-        joins = r"(?:[-tu,]<?|&?<|&u|L)" if shape[0] != "f" else r"(?:[-tu&]<?|&u|L)"
+        joins = r"(?:[-tu,]<?|&?[<u]|L)" if shape[0] != "f" else r"(?:[-tu&]<?|&u|L)"
         for pair in (rf"[f>]?{n}{joins}{n}", rf"\[{n}[-t,]{n}\]"):
             if match := re.fullmatch(pair, shape):
                 return float(end(0, match[1])), float(end(1, match[2]))
     raise Unreadable(
         "it is not in a known form, such as '10-20', '[10, 20]', '<5', '65+' or '7 ± 0.5'. "
-        "Reword it, or declare it with missing=[...]"
+        "Reword it, name a unit that has such words or numbers with unit=, or declare the label "
+        "with missing=[...] if it means no answer"
     )
 
 
-def _check_multipliers(first: _Number, second: _Number) -> None:
-    """In "20-30k" the k may belong to both ends or to one. In "0-30k" it makes no difference."""
-    bare = [number for number in (first, second) if number.power is None]
-    if (
-        len(bare) == 1
-        and 0 < bare[0].value < 1000
-        and not (bare[0] is first and first.value > second.value)
-    ):
+def _check_count(found: Tokens, text: str, decimal: str) -> None:
+    """Refuse numbers that cannot be the ends, with the likeliest reason for them."""
+    shape, count = found.shape, len(found.numbers)
+    one_number = r"(?<![0-9.])(?:[0-9]+|[0-9]{1,3}(?:\.[0-9]{3})+),[0-9]+(?![0-9.])"
+    if not count:
+        raise Unreadable("it has no number. Declare it with missing=[...] if it means no answer")
+    if re.fullmatch("[-+]?n,n", shape) and re.search(one_number, text):
         raise Unreadable(
-            "it is unclear whether the multiplier (k, million) applies to both ends. "
-            "Write it on both, as in '20k-30k'"
+            'it may be a decimal comma or two ends. Pass decimal=",", or put a space after it'
         )
-    shortened = len(bare) == 2 and first.text.isdigit() and re.search(r"\D(000|999)$", second.text)
-    if shortened and first.value > 1 and second.value / 10 <= 1000 * first.value <= second.value:
+    if shape == "[n]":
         raise Unreadable(
-            f"its lower end may mean {first.text} or {first.text} thousand. Write the thousands on "
-            "both ends, or leave the separator out"
+            "one number in brackets may be a negative amount. Write it without them, and with "
+            "a minus sign if it is one"
         )
+    if count > 2 or ("," in shape and not re.fullmatch(r"\[?[-+]?n,[-+]?n\]?", shape)):
+        many = f"{'three' if count == 3 else count} numbers, and an interval has two at most"
+        raise Unreadable(
+            f"it has {many if count > 2 else 'a stray comma'}. {tokens.other_mark(text, decimal)}"
+        )
+
+
+def _check_radius(centre: Number, radius: Number) -> None:
+    if tokens.standard(radius.unit) == ("%",) and not centre.unit:
+        raise Unreadable("the ± may be relative or in points. Write the two ends")
+    if centre.value.is_infinite():
+        raise Unreadable("its centre is infinite. Correct it")
+    if bool(centre.power) != bool(radius.power) and min(centre.value, radius.value) < 1000:
+        bare = radius if centre.power else centre
+        if 0 < bare.value < 1000:
+            raise Unreadable("the multiplier may apply to both numbers. Write the two ends")
+
+
+def _shared_powers(found: Tokens, lower: float, upper: float) -> tuple[tuple[int, ...], bool]:
+    """The powers of ten that the lower end may lack, and whether that is likely.
+
+    "30-60k" may start at 30,000, "500-1 million" at 500,000, and "5-15,000" at 5,000.
+    """
+    first, second = found.numbers[0], found.numbers[-1]
+    if first is second or first.power or "±" in found.shape or not 0 < abs(lower) < upper:
+        return (), False
+    short = abs(lower) < 1000
+    if second.power:
+        powers = sorted({*range(3, second.power if short else 0, 3), second.power})
+        fitting = tuple(power for power in powers if lower * 10**power <= upper)
+        return fitting, bool(fitting)
+    if short and 1000 * lower <= upper and re.search(r"[0-9][,.' ][0-9](?:00|99)$", second.text):
+        return (3,), lower > 1 and upper <= 10_000 * lower
+    return (), False

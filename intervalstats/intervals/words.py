@@ -1,32 +1,40 @@
-"""The words, symbols and units that interval labels are made of."""
+"""The words and symbols that give a label its meaning. Any other word may be a unit."""
+
+import re
 
 
 def _phrases(kind: str, *phrases: str) -> dict[str, str]:
     return dict.fromkeys(phrases, kind)
 
 
-_ABOVE = "more|over|above|greater|higher|older|larger|longer|bigger|up|upward|upwards|beyond"
-_BELOW = "less|under|below|lower|younger|smaller|shorter|fewer"
+_ABOVE = "more over above greater higher older larger longer bigger up upwards beyond later after"
+_BELOW = "less under below lower younger smaller shorter fewer earlier before prior"
 # Kinds: ">" and "<" come before a number, "G" and "L" after it, "t" joins two, "f" leads a pair.
 WORDS = {
-    **_phrases(">", *"more over above greater gt ge gte min minimum exceeds".split(), "at least"),
-    **_phrases("<", *"less under below fewer lt le lte max maximum upto".split(), "at most"),
-    **_phrases("G", "plus"),
-    **_phrases("t", "to", "through", "thru", "till", "until"),
+    **_phrases(">", *"more over above greater gt ge gte min minimum exceeds exceeding".split()),
+    **_phrases(">", "at least", "upwards of", "in excess of", "after", "since", "post-", "post"),
+    **_phrases("<", *"less under below fewer lt le lte max maximum upto within".split()),
+    **_phrases("<", "at most", "before", "prior to", "pre-", "pre"),
+    **_phrases("G", "plus", "-plus", "upward", "upwards", "onward", "onwards"),
+    **_phrases("G", "or newer", "and newer", "and upward", "and onwards"),
+    **_phrases("t", "to", "through", "thru"),
     **_phrases("f", "from", "between"),
     **_phrases("&", "and", "but"),
-    **_phrases("u", "up to"),
+    **_phrases("o", "or"),
+    **_phrases("u", "up to", "till", "until"),
     **_phrases("0", "none or"),
     **_phrases("i", "inf", "infinity", "∞"),
 }
 for _words, _before, _after, _opposite in ((_ABOVE, ">", "G", "<"), (_BELOW, "<", "L", ">")):
-    for _word in _words.split("|"):
+    for _word in _words.split():
         WORDS |= _phrases(_before, f"{_word} than", f"{_word} than or equal to")
+        WORDS |= _phrases(_before, *(f"{at} or {_word}" for at in ("at", "in", "on")))
         WORDS |= _phrases(_opposite, f"no {_word} than", f"not {_word} than", f"not {_word}")
         WORDS |= _phrases(_after, f"or {_word}", f"and {_word}", f"& {_word}")
 SYMBOLS = {
-    **_phrases("<", "<", "<=", "=<", "≤", "≦", "⩽"),
-    **_phrases(">", ">", ">=", "=>", "≥", "≧", "⩾"),
+    **_phrases("<", "<", "<=", "=<", "< =", "≤", "≦", "⩽"),
+    **_phrases(">", ">", ">=", "=>", "> =", "≥", "≧", "⩾"),
+    **_phrases("=", "=", "=="),
     **_phrases("±", "±", "+/-", "+-"),
     **_phrases("t", "..", "...", "~", "〜"),
     **_phrases("[", "[", "("),
@@ -34,39 +42,50 @@ SYMBOLS = {
     **_phrases(",", ",", ";"),
     **{symbol: symbol for symbol in "+-&"},
 }
-MULTIPLIERS = {"k": 3, "thousand": 3, "mn": 6, "mio": 6, "million": 6, "bn": 9, "billion": 9}
-MONEY_MULTIPLIERS = {"m": 6, "b": 9}  # without a currency, "m" is more likely metres
-CURRENCIES = {"usd", "eur", "gbp", "chf", "cad", "aud", "jpy", "inr", "cny", "sek", "nok", "dkk"}
-CURRENCIES |= {"rs", "kr", "us", "dollar", "euro", "pound"}
-_MONTHS = "january february march april may june july august september october november december"
-MONTH_NAMES = {name[:k] for name in _MONTHS.split() for k in (3, 4, 9)} | {"mai", "okt", "dez"}
-FILLER = {"age", "ages", "aged", "old", "inclusive", "exactly"}
-# A word after a number is its unit only if it is listed: an unknown one may be "mehr" or "approx".
-UNITS = frozenset(
-    """
-    year yr y month mo mth week wk day d hour hr h minute second sec s ms annum annually yearly
-    monthly weekly daily per a an of time percent pct pp point pt degree deg c f kelvin celsius
-    fahrenheit mm cm dm km m μm um nm meter metre kilometer kilometre centimeter centimetre in
-    inch inche ft foot feet yd yard mi mile ha hectare acre sq square sqm sqft g kg mg μg ug mcg
-    ng pg gram kilo kilogram t ton tonne lb oz ounce stone l ml dl cl μl ul liter litre gal
-    gallon cup mol mmol μmol umol nmol pmol meq iu miu u ppm ppb ppt cfu mpn copie copy cell
-    mmhg pa kpa hpa bar psi bpm hz khz mhz db w kw mw kwh v kv j kj cal kcal mph kph rpm kb mb
-    gb tb bq gy msv people person employee worker staff child children member student patient
-    household room bedroom bed car vehicle unit item visit drink cigarette pack serving trip
-    night case page jahre jahr ans años anos anni cent min
-    """.split()
+#: The signs and phrases that leave out the number itself.
+STRICT = re.compile(r"[<>]|[gl]t|over|above|exceeds|under|below|(?:more|greater|less)(?: than)?")
+NON_DETECT = (
+    r"n\.?d\.?|bdl|bql|blq|no[nt][- ]?detect(?:ed)?"
+    r"|(?:< ?|below )(?:l?lo[dqr]|m?[dr]l|detection(?: limit)?)"
 )
 
-SAME_UNIT = {
-    **_phrases("year", "yr", "y"),
-    **_phrases("hour", "hr", "h"),
-    **_phrases("month", "mo", "mth"),
-    **_phrases("%", "percent", "pct"),
-    **_phrases("/", "per", "a", "an"),
-    **_phrases("person", "people"),
-    "min": "minute",
-    "wk": "week",
-    "children": "child",
-    "ug": "μg",
-    "of": "",
+MULTIPLIERS = {
+    **{"hundred": 2, "k": 3, "thousand": 3, "lakh": 5, "crore": 7, "trillion": 12},
+    **dict.fromkeys(["million", "mn", "mio", "mln"], 6),
+    **dict.fromkeys(["billion", "bn", "bln"], 9),
+}
+#: Multipliers among sums of money, and units such as metres elsewhere.
+ABBREVIATIONS = {"m": 6, "mm": 6, "mil": 6, "cr": 7, "b": 9, "bil": 9, "t": 12, "tn": 12}
+CURRENCIES = {
+    **_phrases("$", "usd", "us", "us$", "dollar"),
+    **_phrases("€", "eur", "euro"),
+    **_phrases("₹", "inr", "rs"),
+    **{"gbp": "£", "jpy": "¥"},
+    **{code: code for code in "chf cad aud nzd cny sek nok dkk kr".split()},
+}
+_MONTHS = "january february march april may june july august september october november december"
+MONTH_NAMES = {name[:k] for name in _MONTHS.split() for k in (3, 4, 9)} | {"mai", "okt", "dez"}
+FILLER = {"age", "ages", "aged", "old", "of", "inclusive", "exactly"}
+SIGNS = {"minus", "negative", "loss", "bc", "bce"}
+#: Words that change what a number says, and so cannot be passed over as its unit.
+QUALIFIERS = {
+    *f"{_ABOVE} {_BELOW} newer least most tops censored".split(),
+    *"about approx approximately around circa roughly nearly almost ish".split(),
+    *"no not outside except".split(),
+    *SIGNS,
+    *"oder und ou et o eller más".split(),  # as in "5 oder mehr"
+}
+
+_SPELLINGS = """
+    year yr y annum, month mo mth, week wk, day d, hour hr h, minute min, second sec s,
+    % percent pct, / per a an, ° degree deg, person people, child children,
+    lb pound, kg kilo kilogram, g gram, mg milligram, μg ug mcg, oz ounce, stone, ton, tonne,
+    km kilometer kilometre, m meter metre, cm centimeter centimetre, mm millimeter millimetre,
+    mile mi, ft foot feet, inch inche, ha hectare, acre, l liter litre, ml, gal gallon, ppm, ppb
+    """
+#: Common measures, each under all of its spellings.
+MEASURES = {
+    **{word: group.split()[0] for group in _SPELLINGS.split(",") for word in group.split()},
+    **_phrases("/ year", "yearly", "annual", "annually"),
+    **{"monthly": "/ month", "weekly": "/ week", "daily": "/ day", "hourly": "/ hour"},
 }

@@ -9,6 +9,7 @@ import pytest
 import intervalstats as ism
 import intervalstats.formula.api as ismf
 from intervalstats.intervals import labels
+from intervalstats.intervals.tokens import Style
 from tests.support import close, peer_data, reference, seeds
 
 CASES, INF = reference("labels.json"), np.inf
@@ -147,7 +148,7 @@ def test_random_labels_read_as_written(seed):
             (rng.choice(["<{}", "under {}", "{} or less"]), [-INF, values[0]]),
             (rng.choice(["≥ {}", "{}+", "{} and over"]), [values[0], INF]),
         ):
-            label = labels.read(form.format(*texts), decimal)
+            label = labels.read(form.format(*texts), Style(decimal))
             assert [label.lower, label.upper] == expected, form.format(*texts)
 
 
@@ -158,7 +159,7 @@ def test_random_text_gives_an_interval_or_our_error(seed):
     for _ in range(5000):
         cell = "1" * rng.randint(0, 1) + "".join(rng.choices(pieces, k=rng.randint(1, 7)))
         try:
-            label = labels.read(cell + "0" * (not cell.strip()), rng.choice(".,"))
+            label = labels.read(cell + "0" * (not cell.strip()), Style(rng.choice(".,")))
         except labels.Unreadable:
             continue
         read += 1

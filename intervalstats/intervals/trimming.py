@@ -1,0 +1,89 @@
+"""Taking from a label what surrounds its interval: a code, a name, an aside."""
+
+import re
+import unicodedata
+
+from intervalstats.intervals import tokens, words
+
+_DASHES = dict.fromkeys(map(ord, "‐‑‒–—―−"), "-")
+_CODE = r"(-?[0-9]{1,4}|[a-z])"
+#: A code that is marked as one: "2. ", "b) ", "[3] ", "4 = ".
+MARKED_CODE = re.compile(
+    rf"\s*[(\[]?{_CODE}(?:[)\]]\.?|\s*[.:=](?![0-9.=]))\s*(?=\S)", re.IGNORECASE
+)
+# Before three digits, a space may separate thousands.
+_BARE_CODE = re.compile(rf"\s*{_CODE}(?:\s+[-–]\s+|\s+(?![0-9]{{3}}\b))(?=\S)", re.IGNORECASE)
+_RANGE = re.compile(r"[0-9].*(?:[-–]|to).*[0-9]", re.IGNORECASE)
+_NON_DETECT = re.compile(rf"\(?(?<![a-z])(?:{words.NON_DETECT})(?![a-z])\)?", re.IGNORECASE)
+_ASIDE = re.compile(r"\(([^()0-9∞]*)\)|\[([^\[\]0-9∞]*)\]")
+_NAMED = re.compile(r"([^\W\d_][^0-9():]*)(?:\(([^()]*[0-9][^()]*)\)|:(.*[0-9].*))")
+
+
+def tidy(cell: str) -> str:
+    """A label with plain dashes, digits and spaces."""
+    text = " ".join(unicodedata.normalize("NFKC", cell).translate(_DASHES).split())
+    return re.sub(r"(?<=[0-9])’(?=[0-9])", "'", text).replace("(s)", "")
+
+
+def without_codes(labels: list[str]) -> list[str]:
+    """Value labels without the codes that they begin with, if each has a code of its own."""
+    for pattern in (MARKED_CODE, _BARE_CODE):
+        matches = list(filter(None, map(pattern.match, labels)))
+        if len(matches) < len(labels):
+            continue
+        rests = [match.string[match.end() :] for match in matches]
+        codes = [match[1].casefold() for match in matches]
+        meanings = ("".join(tidy(rest).casefold().split()) for rest in rests)
+        own = len(set(zip(codes, meanings, strict=True))) == len(set(codes))
+        if pattern is MARKED_CODE:  # "1. 5" may be a mistyped decimal, and "c. 1940" is no code
+            evident = not all(rest.strip().isdigit() for rest in rests)
+        else:  # "1 - 5" is a bracket, but "1 - 5 to 9" has a number to spare
+            evident = len(rests) > 1 and 3 * sum(map(bool, map(_RANGE.search, rests))) > len(rests)
+        if own and evident:
+            return rests
+    return labels
+
+
+def without_non_detect(text: str) -> tuple[str, bool]:
+    """A label such as "ND (0.02)" as "<0.02", and whether it was of that kind."""
+    rest, found = _NON_DETECT.subn(" ", text)
+    if not found:
+        return text, False
+    return "<" + re.sub(r"[()\[\]]", " ", rest).lstrip(" <=≤:,@").strip(), True
+
+
+def without_name(text: str) -> tuple[str, bool]:
+    """A label such as "Small (1-49)" or "Small: 1-49" as "1-49", and whether it had a name."""
+    named = _NAMED.fullmatch(text)
+    if not named:
+        return text, False
+    return f"{named[2] or named[3]} {_essence(named[1])}".strip(), True
+
+
+def without_asides(text: str) -> tuple[str, str]:
+    """A label without its remarks in brackets, and the first remark that was dropped whole."""
+    dropped = []
+
+    def shorten(match: re.Match[str]) -> str:
+        remark = match[0][1:-1].strip().casefold()
+        kept = remark if remark in words.WORDS | words.SYMBOLS else _essence(match[0][1:-1])
+        dropped.extend([] if kept else [remark])
+        return f" {kept} "
+
+    return " ".join(_ASIDE.sub(shorten, text).split()), next(iter(dropped), "")
+
+
+def _essence(remark: str) -> str:
+    """The part of a remark that bears on the numbers: a unit, currency, multiplier or sign."""
+    if rate := re.search(r"\w*/ ?\w+|\bper \w+", remark, re.IGNORECASE):
+        return f"{_essence(remark[: rate.start()])} {rate[0]}".strip()
+
+    def matters(word: str) -> bool:
+        singular = word.casefold().removesuffix("s")
+        measure = words.MEASURES.get(singular, "")
+        if measure in ("/", "person", "child"):  # "a lot", "young people"
+            return False
+        known = singular in words.MULTIPLIERS or word.casefold() in words.SIGNS
+        return bool(known or tokens.currency(word) or measure)
+
+    return " ".join(filter(matters, re.findall(r"\w+|\S", remark)))
