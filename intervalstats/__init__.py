@@ -17,16 +17,18 @@ from intervalstats.intervals.coarse import (
     aggregate,
     from_bins,
     from_center,
-    from_codes,
     from_rounded,
 )
+from intervalstats.intervals.codes import from_codes
 from intervalstats.intervals.laboratory import from_dilutions, from_flags
 from intervalstats.intervals.text import parse_intervals
 from intervalstats.intervals.vector import Intervals
 from intervalstats.models.base.model import Model
 from intervalstats.models.base.results import Results
 from intervalstats.models.comparison import compare, cross_validate
+from intervalstats.models.descriptive import corr, describe, plot_intervals
 from intervalstats.models.points.bounds import Bounds
+from intervalstats.models.points.ecdf import ECDF, ecdf
 from intervalstats.models.points.intreg.model import IntReg
 from intervalstats.models.points.lir import LIR
 from intervalstats.models.points.svr.model import SVR
@@ -41,6 +43,7 @@ __all__ = [
     "CCRM",
     "CM",
     "CRM",
+    "ECDF",
     "LIR",
     "SVR",
     "Bounds",
@@ -61,8 +64,11 @@ __all__ = [
     "UnavailableError",
     "aggregate",
     "compare",
+    "corr",
     "cross_validate",
     "datasets",
+    "describe",
+    "ecdf",
     "from_bins",
     "from_center",
     "from_codes",
@@ -70,4 +76,5 @@ __all__ = [
     "from_flags",
     "from_rounded",
     "parse_intervals",
+    "plot_intervals",
 ]

@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 
 from intervalstats import checks
-from intervalstats.intervals.coarse import from_codes, from_rounded
+from intervalstats.intervals.coarse import from_rounded
+from intervalstats.intervals.codes import from_codes
 
 __all__ = ["load_blood_pressure", "load_income", "load_seattle_weather", "load_wine"]
 
@@ -20,8 +21,20 @@ def _read(name: str, **options: Any) -> pd.DataFrame:
 
 
 def load_wine(color: str = "red") -> pd.DataFrame:
-    """Vinho Verde wines: 1,599 red or 4,898 white, with 11 measurements and a quality score.
+    """Load the measurements and quality scores of Vinho Verde wines.
 
+    Parameters
+    ----------
+    color : {"red", "white"}, default "red"
+        Whether to load the 1,599 red wines or the 4,898 white ones.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each wine, with 11 measurements, the score ``quality``, ``ql`` and ``qh``.
+
+    Notes
+    -----
     The score is a whole number from 0 to 10. ``ql`` and ``qh`` are the ends of the interval that
     it stands for: the score ∓ 0.5, within the scale.
 
@@ -42,11 +55,16 @@ def load_wine(color: str = "red") -> pd.DataFrame:
 
 
 def load_blood_pressure() -> pd.DataFrame:
-    """A day's range of blood pressure and pulse for 59 patients.
+    """Load a day's range of blood pressure and pulse for 59 patients.
 
-    The columns are the ends (``_lo``, ``_hi``) of diastolic pressure ``dbp`` and systolic pressure
-    ``sbp``, in mmHg, and of ``pulse``, in beats per minute.
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each patient, with the ends (``_lo``, ``_hi``) of diastolic pressure ``dbp`` and
+        systolic pressure ``sbp``, in mmHg, and of ``pulse``, in beats per minute.
 
+    Notes
+    -----
     Source: Hospital Valle del Nalón, Asturias; printed in A. Blanco-Fernández, N. Corral and
     G. González-Rodríguez (2011), Estimation of a flexible simple linear model for interval data
     based on set arithmetic, *Computational Statistics & Data Analysis* 55, 2568–2578.
@@ -57,33 +75,60 @@ def load_blood_pressure() -> pd.DataFrame:
     least-squares coefficients and MSE to every printed digit, which pins down the second moments
     but proves neither the single cells nor the order of the rows. Use them to teach and to
     replicate, not to draw clinical conclusions.
+
+    Examples
+    --------
+    >>> list(load_blood_pressure())
+    ['dbp_lo', 'dbp_hi', 'sbp_lo', 'sbp_hi', 'pulse_lo', 'pulse_hi']
     """
     ends = [f"{name}_{end}" for name in ("dbp", "sbp", "pulse") for end in ("lo", "hi")]
     return _read("blood_pressure.csv")[ends].copy()
 
 
 def load_seattle_weather() -> pd.DataFrame:
-    """Daily weather in Seattle, 2012 to 2015 (1,461 days).
+    """Load the daily weather in Seattle from 2012 to 2015.
 
-    The columns are ``date``, ``precipitation`` (mm), ``temp_max`` and ``temp_min`` (°C), ``wind``
-    (m/s) and the kind of ``weather``.
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each day, with ``date``, ``precipitation`` (mm), ``temp_max`` and ``temp_min``
+        (°C), ``wind`` (m/s) and the kind of ``weather``.
 
+    Notes
+    -----
     Source: the US National Oceanic and Atmospheric Administration (NOAA), as prepared by the
     vega-datasets project. Terms: public domain.
+
+    Examples
+    --------
+    >>> load_seattle_weather().shape
+    (1461, 6)
     """
     return _read("seattle-weather.csv", parse_dates=["date"], date_format="%Y/%m/%d")
 
 
 def load_income() -> pd.DataFrame:
-    """Household income in 24 brackets, for 944 respondents of a 1996 US election survey.
+    """Load household income in 24 brackets, for 944 respondents of a 1996 US election survey.
 
-    ``income`` is the bracket's code, and ``income_lo`` and ``income_hi`` are its ends in dollars.
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each respondent. ``income`` is the bracket's code, and ``income_lo`` and
+        ``income_hi`` are its ends in dollars. The other columns, such as ``age`` and ``educ``
+        (1 to 7), are those of ``statsmodels.datasets.anes96``.
+
+    Notes
+    -----
     The lowest bracket starts at 0, each bracket ends where the next begins, and the top one is
-    open. The other columns, such as ``age`` and ``educ`` (1 to 7), are those of
-    ``statsmodels.datasets.anes96``.
+    open.
 
     Source: American National Election Studies 1996, as shipped with statsmodels.
     Terms: public domain.
+
+    Examples
+    --------
+    >>> load_income().loc[0, ["income_lo", "income_hi"]].tolist()
+    [0.0, 3000.0]
     """
     from statsmodels.datasets import anes96  # slow to import
 

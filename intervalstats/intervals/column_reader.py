@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
@@ -106,7 +107,8 @@ class ColumnReader:
         )
         if learnt != style:
             lettered = [k for k in answers if answers[k].symbol.casefold() in words.ABBREVIATIONS]
-            attempt([*problems, *lettered], learnt)
+            is_unit = any(answers[k].power for k in lettered)  # as in "2 million m"
+            attempt([*problems, *([] if is_unit else lettered)], learnt)
         return dict(sorted(answers.items())), problems
 
     def _kept(self, cells: Sequence[Any]) -> set[int]:
@@ -189,7 +191,8 @@ def as_list(values: Any) -> list[Any]:
 def fold(label: Any) -> str:
     """A label without its case, spacing or style of apostrophe; 99.0 is the same as "99"."""
     if isinstance(label, Real):
-        return f"{float(label):.15g}" if abs(label) < 1e308 else "∞"
+        with suppress(OverflowError):
+            return f"{float(label):.15g}"
     return " ".join(str(label).replace("’", "'").replace("−", "-").casefold().split())
 
 

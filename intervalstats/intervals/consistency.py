@@ -85,6 +85,10 @@ def _leads(labels: Answers) -> Iterator[Doubt]:
         yield Doubt([k for k in labels if labels[k].lead == lead], tokens.unknown(lead))
 
 
+def _higher(one: Label, other: Label) -> Label:
+    return one if one.upper > other.upper else other
+
+
 def _one_scale(labels: Answers, plain: set[int]) -> bool:
     """Whether the labels with a unit continue those without, as "65 years or older" does "55-64".
 
@@ -92,7 +96,9 @@ def _one_scale(labels: Answers, plain: set[int]) -> bool:
     """
     marked = [label for k, label in labels.items() if k not in plain]
     others = sorted((labels[k] for k in plain), key=lambda label: label.lower)
-    highest = list(accumulate(others, lambda a, b: max(a, b, key=lambda label: label.upper)))
+    if any(label.aside for label in others) and not any(label.aside for label in marked):
+        return False  # the remark may be another unit
+    highest = list(accumulate(others, _higher))
     money, near = any(label.currency for label in labels.values()), False
     for label in marked:
         k = bisect_left(others, label.upper, key=lambda each: each.lower)
@@ -125,13 +131,18 @@ def values(answers: Answers) -> Iterator[Doubt]:
         yield from _negative_codes(exact, brackets)
         yield from _high_codes(exact, brackets)
         yield from _lost_signs(exact, brackets)
-    if any(label.closed and (label.currency or label.power) for label in brackets):
+    if any(label.closed and (label.currency or label.upper >= 10_000) for label in brackets):
         yield from _small_amounts(answers)
+    yield from _fused_codes(answers)
 
 
 def _is_code(value: float) -> bool:
     """Whether a number is like those that codebooks use for no answer: 99, 998, 777, -88."""
     return bool(re.fullmatch("9+[6-9]|77+|88+", f"{abs(value):.15g}"))
+
+
+def _is_round(value: float) -> bool:
+    return value % (1000 if value > 1000 else 10) == 0
 
 
 def _is_scale(exact: Answers, brackets: list[Label]) -> bool:
@@ -142,7 +153,8 @@ def _is_scale(exact: Answers, brackets: list[Label]) -> bool:
     inside = (
         points[bisect_left(points, math.nextafter(x.lower, math.inf))] < x.upper for x in closed
     )
-    return len(brackets) > 1 and bool(closed) and not any(inside)
+    counted = any(label.lower - 1 in points[:10] for label in closed)  # 0, 1, 2, 3-5
+    return bool(closed) and (len(brackets) > 1 or counted) and not any(inside)
 
 
 def _negative_codes(exact: Answers, brackets: list[Label]) -> Iterator[Doubt]:
@@ -172,14 +184,12 @@ def _high_codes(exact: Answers, brackets: list[Label]) -> Iterator[Doubt]:
     top = max(rest, default=math.inf)
     top_coded = {label.lower for label in brackets if label.upper == math.inf} == {top}
     listed = _is_scale(exact, brackets)
-    money = any(label.currency for label in brackets)
+    alone = listed and all(exact[k].lower < 20 for k in exact.keys() - codes)
     yield Doubt(
         [
             k
             for k, code in codes.items()
-            if (code > top and (listed or top_coded))
-            or code > max(100, 5 * top)
-            or (listed and money)
+            if (code > top and (listed or top_coded)) or code > max(100, 5 * top) or alone
         ],
         f"It looks like a code rather than a value. {_NO_ANSWER}. {_AS_WRITTEN}",
     )
@@ -192,12 +202,23 @@ def _lost_signs(exact: Answers, brackets: list[Label]) -> Iterator[Doubt]:
     top = max(brackets, key=lambda label: label.upper)
     start = min(label.lower for label in brackets)
     above = {x.lower: k for k, x in exact.items() if x.lower >= top.upper}
-    below = {x.lower: k for k, x in exact.items() if 0 < x.lower <= start}
+    below = {x.lower: k for k, x in exact.items() if 1 < x.lower <= start}
     lost = "It may be the {} bracket without its sign. If so, write it as in '{}'. "
-    if len(above) == 1 and (meets(top, value := min(above)) or value % 10 == 0):
+    if len(above) == 1 and (meets(top, value := min(above)) or _is_round(value)):
         yield Doubt([above[value]], lost.format("top", f"{value:.15g}+") + _AS_WRITTEN)
     if len(below) == 1 and start - (value := min(below)) <= (start >= 100):
         yield Doubt([below[value]], lost.format("bottom", f"<{value:.15g}") + _AS_WRITTEN)
+
+
+def _fused_codes(answers: Answers) -> Iterator[Doubt]:
+    """Brackets such as "1.18-24" and "2.25-34", whose decimals continue the one before."""
+    closed = {k: x for k, x in answers.items() if x.closed and x.upper >= 10 and x.step == 1}
+    ends = {
+        (int(label.lower) + 1, label.upper + gap) for label in closed.values() for gap in (0, 1)
+    }
+    fused = [k for k, x in closed.items() if divmod(round(100 * min(x.lower, 99)), 100) in ends]
+    if len(fused) >= max(len(closed) / 2, 1):
+        yield Doubt(fused, f"It may begin with a code, which needs a space after it. {_AS_WRITTEN}")
 
 
 def _small_amounts(answers: Answers) -> Iterator[Doubt]:
@@ -206,7 +227,7 @@ def _small_amounts(answers: Answers) -> Iterator[Doubt]:
     large = {
         k: min(sizes)
         for k, label in answers.items()
-        if k not in small and (sizes := [end for end in label.ends if end > 0])
+        if k not in small and (sizes := [end for end in label.ends if end > 1])
     }
     if small and large and min(large.values()) > 100 * max(small.values()):
         yield Doubt(

@@ -63,7 +63,7 @@ class Label:
 def read(cell: str, style: Style) -> Label:
     text = _tidy(cell, style)
     text, non_detect = trimming.without_non_detect(text)
-    text, named = trimming.without_name(text)
+    text, name = trimming.without_name(text)
     text, aside = trimming.without_asides(text)
     _check_words(text.casefold())
     text = _divide_pair(text, style)
@@ -76,7 +76,9 @@ def read(cell: str, style: Style) -> Label:
         )
     if lower == math.inf or upper == -math.inf:
         raise Unreadable("it holds no finite number. Correct it")
-    if named and lower == upper and not found.currencies:
+    aside = f"{name} {aside}".strip()
+    qualified = not words.CAVEATS.isdisjoint(re.findall(r"\w+", aside))
+    if lower == upper != 0 and (qualified or (name and not found.currencies)):
         raise Unreadable(
             "its number may be a value, a limit or a code. Remove the words with .str.replace, "
             "or declare the label with missing=[...] if it means no answer"
@@ -94,7 +96,7 @@ def read(cell: str, style: Style) -> Label:
         unit=unit,
         symbol=symbol,
         lead=" ".join(found.lead),
-        aside=aside or ("its name" if named else ""),
+        aside=aside,
         power=max(number.power for number in numbers),
         one_ended=len(numbers) == 1 and upper - lower == math.inf and not non_detect,
         strict=found.strict,
@@ -221,6 +223,11 @@ def _check_count(found: Tokens, text: str, decimal: str) -> None:
         raise Unreadable(
             "one number in brackets may be a negative amount. Write it without them, and with "
             "a minus sign if it is one"
+        )
+    if shape.count("nn") == count - 1 == 1:
+        raise Unreadable(
+            "it is not in a known form, since no dash or 'to' joins its numbers. "
+            + tokens.other_mark(text, decimal)
         )
     if count > 2 or ("," in shape and not re.fullmatch(r"\[?[-+]?n,[-+]?n\]?", shape)):
         many = f"{'three' if count == 3 else count} numbers, and an interval has two at most"

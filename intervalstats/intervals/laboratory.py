@@ -123,8 +123,8 @@ def _qualifiers(flags: pd.Series, has_value: Array) -> Array:
     kind = np.array([*kinds, ""])[cells.positions]
     if "false" in texts and (unflagged := (kind == "") & has_value).any():
         raise InputError(
-            f"The flags{cells.source} are neither True nor False in {rows(flags.index[unflagged])}. "
-            "Fill them in, or set those values to NaN."
+            f"The flags{cells.source} are neither True nor False in "
+            f"{rows(flags.index[unflagged])}. Fill them in, or set those values to NaN."
         )
     return kind
 

@@ -20,7 +20,8 @@ def share_multipliers(answers: Answers) -> tuple[Answers, list[int]]:
     """The labels such as "30-60k" that their neighbours settle, and those left in doubt.
 
     A lower end is settled if just one of its readings starts where another label ends. A label with
-    no such neighbour follows the habit of those that have one.
+    no such neighbour shares the multiplier if those that have one do, or if another label ends
+    not far below where it would then start.
     """
     short = {k: label for k, label in answers.items() if label.shared}
     by_upper = sorted(answers.values() if short else [], key=lambda label: label.upper)
@@ -28,9 +29,12 @@ def share_multipliers(answers: Answers) -> tuple[Answers, list[int]]:
     def start(label: Label, power: int) -> float:
         return float(Decimal(repr(label.lower)).scaleb(power))
 
+    def before(end: float) -> Label:
+        k = bisect_right(by_upper, end, key=lambda label: label.upper)
+        return by_upper[k - 1] if k else Label(-math.inf, -math.inf)
+
     def continues(label: Label, power: int) -> bool:
-        below = bisect_right(by_upper, start(label, power), key=lambda each: each.upper)
-        return below > 0 and meets(by_upper[below - 1], start(label, power), 10.0**power)
+        return meets(before(start(label, power)), start(label, power), 10.0**power)
 
     fits = {k: [p for p in (0, *x.shared) if continues(x, p)] for k, x in short.items()}
     habit = any(x.doubtful and fits[k] == [x.power or 3] for k, x in short.items())
@@ -39,8 +43,9 @@ def share_multipliers(answers: Answers) -> tuple[Answers, list[int]]:
         whole = label.power or 3
         if not (label.doubtful or habit or fits[k] == [whole]):
             continue
+        near = label.lower > 0 and before(start(label, whole)).upper >= start(label, whole - 1)
         # "1-5k" may well start at 1, even beside "5-10k".
-        follows = habit and whole in label.shared and (label.lower != 1 or whole > 3)
+        follows = (habit or near) and whole in label.shared and (label.lower != 1 or whole > 3)
         powers = fits[k] or ([whole] if follows else [])
         # Beside "10-20", the label "20-30k" more likely shows that both are in thousands.
         if len(powers) != 1 or (powers == [0] and label.power in label.shared):
@@ -69,10 +74,16 @@ def possible_ladder(answers: Answers) -> list[int]:
             continue
         low, high = min(rungs), max(rungs)
         counts = upward and exact == list(range(1, len(exact) + 1)) and len(exact) < low
+        # One round value among round rungs has more likely lost its sign.
+        stray = upward and len(exact) == 1 and len(rungs) > 2 and all(map(_round, [*rungs, *exact]))
         between = any(x.closed and x.lower < high and x.upper > low for x in answers.values())
-        if (counts or not exact) and not between:
+        if (counts or stray or not exact) and not between:
             return [rungs[end] for end in sorted(rungs)]
     return []
+
+
+def _round(value: float) -> bool:
+    return value == float(f"{value:.1g}")
 
 
 def climb(answers: Answers) -> Answers:

@@ -55,6 +55,7 @@ class Tokens:
 _PHRASE = "|".join(sorted(words.WORDS, key=len, reverse=True))
 _SYMBOL = "|".join(map(re.escape, sorted(words.SYMBOLS, key=len, reverse=True)))
 _LETTER = r"[^\W\d_]"
+_PLACE = re.compile(r" (?!inf)[a-z ]+$", re.IGNORECASE)  # ends "5 miles from home"
 
 
 def _tokenizer(decimal: str) -> re.Pattern[str]:
@@ -66,8 +67,9 @@ def _tokenizer(decimal: str) -> re.Pattern[str]:
     return re.compile(
         rf"(?P<number>(?:(?:{whole})(?:{point}[0-9]+)?{bare})(?:e[-+]?[0-9]{{1,3}})?)"
         rf"|(?P<phrase>(?:{_PHRASE})(?!{_LETTER}))|(?P<symbol>{_SYMBOL})|(?P<dollar>[a-z]{{1,2}}\$)"
-        rf"|(?P<word>{_LETTER}+(?:(?:(?<=m)|(?<=ft))\^?[23](?![0-9]))?"
-        rf"(?:-{_LETTER}+(?=[^0-9∞]*$)(?<!inf)(?<!infinity)(?<!plus))*(?:\.(?!\.))?|[%‰°/])"
+        rf"|(?P<word>(?:[cdkm]?m|ft)\^?[23](?![0-9])|{_LETTER}+"
+        rf"(?:-(?!(?:{_PHRASE})\b){_LETTER}+(?= ?(?:$|[-+/])| {_LETTER}))*"  # "full-time"
+        r"(?:\.(?!\.))?|[%‰°/])"
         r"|(?P<other>\S)",
         re.IGNORECASE,
     )
@@ -88,7 +90,9 @@ def scan(text: str, style: Style) -> Tokens:
         elif kind == "number" or words.WORDS.get(token) == "i":
             found.numbers.append(Number(token, _value(token, style.decimal)))
             found.shape += "n"
-        elif kind == "symbol" or (kind == "phrase" and not (token == "min" and last)):
+        elif token in ("from", "to") and last and last[0].unit and _PLACE.match(text, match.end()):
+            last[0].unit.append(token)
+        elif kind == "symbol" or (kind == "phrase" and not (token in ("min", "post") and last)):
             found.shape += words.SYMBOLS.get(token) or words.WORDS[token]
             found.strict |= bool(words.STRICT.fullmatch(token))
         elif sign := currency(token):
@@ -101,6 +105,7 @@ def scan(text: str, style: Style) -> Tokens:
             raise Unreadable(unknown(match[0]))
         elif not last:
             found.lead.append(word)
+            sums |= text[match.end() :][:1].isdigit()  # a currency, as in "RM2m"
         elif found.shape[-1] not in "n]+GL":
             raise Unreadable(unknown(match[0]))
         elif not (last[0].unit or last[0].power) and (power := _power(match, found, style, sums)):
@@ -115,7 +120,8 @@ def scan(text: str, style: Style) -> Tokens:
 def unknown(token: str) -> str:
     return (
         f"{token!r} is not a known word or sign. Reword it in English or remove it with "
-        ".str.replace, or declare the label with missing=[...] if it means no answer"
+        ".str.replace. If it is part of the unit, name that with unit=; if the label means no "
+        "answer, declare it with missing=[...]"
     )
 
 

@@ -9,12 +9,12 @@ _DASHES = dict.fromkeys(map(ord, "‐‑‒–—―−"), "-")
 _CODE = r"(-?[0-9]{1,4}|[a-z])"
 #: A code that is marked as one: "2. ", "b) ", "[3] ", "4 = ".
 MARKED_CODE = re.compile(
-    rf"\s*[(\[]?{_CODE}(?:[)\]]\.?|\s*[.:=](?![0-9.=]))\s*(?=\S)", re.IGNORECASE
+    rf"\s*[(\[]?{_CODE}(?:[)\]]\.?|\s*[.:](?![0-9.])|\s*=(?!=))\s*(?=\S)", re.IGNORECASE
 )
 # Before three digits, a space may separate thousands.
 _BARE_CODE = re.compile(rf"\s*{_CODE}(?:\s+[-–]\s+|\s+(?![0-9]{{3}}\b))(?=\S)", re.IGNORECASE)
-_RANGE = re.compile(r"[0-9].*(?:[-–]|to).*[0-9]", re.IGNORECASE)
-_NON_DETECT = re.compile(rf"\(?(?<![a-z])(?:{words.NON_DETECT})(?![a-z])\)?", re.IGNORECASE)
+_RANGE = re.compile(r"[0-9].*(?:[-–]|to|and).*[0-9]", re.IGNORECASE)
+_NON_DETECT = re.compile(rf"\(?(?<![a-z0-9])(?:{words.NON_DETECT})(?![a-z])\)?", re.IGNORECASE)
 _ASIDE = re.compile(r"\(([^()0-9∞]*)\)|\[([^\[\]0-9∞]*)\]")
 _NAMED = re.compile(r"([^\W\d_][^0-9():]*)(?:\(([^()]*[0-9][^()]*)\)|:(.*[0-9].*))")
 
@@ -22,7 +22,8 @@ _NAMED = re.compile(r"([^\W\d_][^0-9():]*)(?:\(([^()]*[0-9][^()]*)\)|:(.*[0-9].*
 def tidy(cell: str) -> str:
     """A label with plain dashes, digits and spaces."""
     text = " ".join(unicodedata.normalize("NFKC", cell).translate(_DASHES).split())
-    return re.sub(r"(?<=[0-9])’(?=[0-9])", "'", text).replace("(s)", "")
+    text = re.sub(r"(?<=[0-9])’(?=[0-9])", "'", text).replace("(s)", "")
+    return re.sub(r"(?i)per cent\b", "%", text)
 
 
 def without_codes(labels: list[str]) -> list[str]:
@@ -38,10 +39,16 @@ def without_codes(labels: list[str]) -> list[str]:
         if pattern is MARKED_CODE:  # "1. 5" may be a mistyped decimal, and "c. 1940" is no code
             evident = not all(rest.strip().isdigit() for rest in rests)
         else:  # "1 - 5" is a bracket, but "1 - 5 to 9" has a number to spare
-            evident = len(rests) > 1 and 3 * sum(map(bool, map(_RANGE.search, rests))) > len(rests)
+            ranges = sum(bool(_RANGE.search(rest)) for rest in rests)
+            evident = len(rests) > 1 and ranges >= (1 if _in_a_row(codes) else len(rests) / 2)
         if own and evident:
             return rests
     return labels
+
+
+def _in_a_row(codes: list[str]) -> bool:
+    places = {ord(code) if code.isalpha() else int(code) for code in codes}
+    return max(places) - min(places) < len(places)
 
 
 def without_non_detect(text: str) -> tuple[str, bool]:
@@ -52,25 +59,34 @@ def without_non_detect(text: str) -> tuple[str, bool]:
     return "<" + re.sub(r"[()\[\]]", " ", rest).lstrip(" <=≤:,@").strip(), True
 
 
-def without_name(text: str) -> tuple[str, bool]:
-    """A label such as "Small (1-49)" or "Small: 1-49" as "1-49", and whether it had a name."""
+def without_name(text: str) -> tuple[str, str]:
+    """A label such as "Small (1-49)" or "Small: 1-49" as "1-49", and the name."""
     named = _NAMED.fullmatch(text)
     if not named:
-        return text, False
-    return f"{named[2] or named[3]} {_essence(named[1])}".strip(), True
+        return text, ""
+    return f"{named[2] or named[3]} {_essence(named[1])}".strip(), named[1].casefold()
 
 
 def without_asides(text: str) -> tuple[str, str]:
-    """A label without its remarks in brackets, and the first remark that was dropped whole."""
+    """A label without its remarks in brackets, and the remarks that were dropped whole."""
     dropped = []
 
     def shorten(match: re.Match[str]) -> str:
-        remark = match[0][1:-1].strip().casefold()
-        kept = remark if remark in words.WORDS | words.SYMBOLS else _essence(match[0][1:-1])
-        dropped.extend([] if kept else [remark])
+        remark = re.sub("(?i)^in ", "", match[0][1:-1].strip())
+        parts = re.findall(r"\w+|\S", remark.casefold())
+        # A symbol or a short measure, such as "(F)" or "(sq ft)", is part of the label.
+        is_unit = len(remark) <= 2 or (len(parts) <= 2 and any(map(_is_measure, parts)))
+        kept = remark if is_unit or remark.casefold() in words.WORDS else _essence(remark)
+        if not kept:
+            dropped.append(remark.casefold())
         return f" {kept} "
 
-    return " ".join(_ASIDE.sub(shorten, text).split()), next(iter(dropped), "")
+    return " ".join(_ASIDE.sub(shorten, text).split()), " ".join(dropped)
+
+
+def _is_measure(word: str) -> bool:
+    """Whether a word names a measure. Those of "a lot" and "young people" do not."""
+    return words.MEASURES.get(word.removesuffix("s"), "/") not in ("/", "person", "child")
 
 
 def _essence(remark: str) -> str:
@@ -79,11 +95,8 @@ def _essence(remark: str) -> str:
         return f"{_essence(remark[: rate.start()])} {rate[0]}".strip()
 
     def matters(word: str) -> bool:
-        singular = word.casefold().removesuffix("s")
-        measure = words.MEASURES.get(singular, "")
-        if measure in ("/", "person", "child"):  # "a lot", "young people"
-            return False
-        known = singular in words.MULTIPLIERS or word.casefold() in words.SIGNS
-        return bool(known or tokens.currency(word) or measure)
+        word = word.casefold()
+        known = word.removesuffix("s") in words.MULTIPLIERS or word in words.SIGNS
+        return known or _is_measure(word) or bool(tokens.currency(word))
 
     return " ".join(filter(matters, re.findall(r"\w+|\S", remark)))

@@ -30,6 +30,13 @@ class Intervals:
         The ends. An infinite end is open, and a missing interval has NaN at both.
         The index of a pandas Series is kept for :meth:`to_pandas`.
 
+    Attributes
+    ----------
+    lower, upper : numpy.ndarray or float
+        The ends.
+    index : pandas.Index or None
+        The labels of the rows, if the ends came with any.
+
     Examples
     --------
     >>> a = Intervals([1, 2], [3, 6])
@@ -64,7 +71,25 @@ class Intervals:
 
     @classmethod
     def from_mid_spr(cls, mid: Any, spr: Any) -> "Intervals":
-        """Intervals from their centres and radii, ``[mid - spr, mid + spr]``."""
+        """Make intervals from their centres and radii.
+
+        Parameters
+        ----------
+        mid : array_like or float
+            The centres.
+        spr : array_like or float
+            The spreads, which are half the widths.
+
+        Returns
+        -------
+        Intervals
+            The intervals ``[mid - spr, mid + spr]``.
+
+        Examples
+        --------
+        >>> Intervals.from_mid_spr([2, 4], 1)
+        Intervals([1, 3], [3, 5])
+        """
         centres, radii = cls(mid, mid), cls(spr, spr)
         if np.any(radii.lower < 0):
             raise InputError(
@@ -75,7 +100,23 @@ class Intervals:
 
     @classmethod
     def from_pandas(cls, data: Any) -> "Intervals":
-        """Intervals from a pandas interval or ``pd.cut`` column, or a frame of the two ends."""
+        """Make intervals from a pandas column or frame.
+
+        Parameters
+        ----------
+        data : pandas.Series or pandas.DataFrame
+            An interval or ``pd.cut`` column, or a frame of the lower and the upper ends.
+
+        Returns
+        -------
+        Intervals
+            The intervals, with the index of ``data``.
+
+        Examples
+        --------
+        >>> Intervals.from_pandas(pd.DataFrame({"lo": [1, 2], "hi": [3, 6]}))
+        Intervals([1, 3], [2, 6])
+        """
         if isinstance(data, pd.DataFrame) and data.shape[1] == 2:
             return cls(data.iloc[:, 0], data.iloc[:, 1])
         column = columns.as_series(data, "data")
@@ -88,22 +129,65 @@ class Intervals:
         return cls(pd.Series(ends[0], index=column.index), ends[1])
 
     def to_pandas(self, name: Any = None) -> pd.Series:
-        """A pandas interval Series, closed at both ends."""
+        """Convert to an interval column, which a formula takes by its name.
+
+        Parameters
+        ----------
+        name : str, optional
+            The name of the column.
+
+        Returns
+        -------
+        pandas.Series
+            Intervals closed at both ends.
+
+        Examples
+        --------
+        >>> Intervals([1, 2], [3, 6]).to_pandas()
+        0    [1.0, 3.0]
+        1    [2.0, 6.0]
+        dtype: interval
+        """
         return columns.interval_series(np.ravel(self.lower), np.ravel(self.upper), self.index, name)
 
     def to_frame(self) -> pd.DataFrame:
-        """A frame with the columns ``lower`` and ``upper``."""
+        """Convert to a frame of the two ends.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns ``lower`` and ``upper``.
+
+        Examples
+        --------
+        >>> Intervals([1, 2], [3, 6]).to_frame()
+           lower  upper
+        0    1.0    3.0
+        1    2.0    6.0
+        """
         return pd.DataFrame({"lower": self.lower, "upper": self.upper}, index=self._labels)
 
     @property
     def mid(self) -> Any:
-        """The centres, ``(lower + upper) / 2``."""
+        """The centres, ``(lower + upper) / 2``.
+
+        Returns
+        -------
+        numpy.ndarray or float
+            One for each interval. It is infinite if one end is open, and NaN if both are.
+        """
         with np.errstate(invalid="ignore"):  # the whole line has no centre
             return (self.lower + self.upper) / 2
 
     @property
     def spr(self) -> Any:
-        """The spreads, or radii, ``(upper - lower) / 2``."""
+        """The spreads, or radii, ``(upper - lower) / 2``.
+
+        Returns
+        -------
+        numpy.ndarray or float
+            One for each interval. It is infinite if an end is open.
+        """
         return (self.upper - self.lower) / 2
 
     def __add__(self, other: Any) -> "Intervals":
@@ -135,9 +219,24 @@ class Intervals:
         return -self + other
 
     def hukuhara(self, other: Any) -> "Intervals":
-        """The interval ``C`` for which ``other + C`` is this one.
+        """Find the Hukuhara difference, the ``C`` for which ``other + C`` is this interval.
 
         It exists only where ``other`` is no wider; anywhere else is an error.
+
+        Parameters
+        ----------
+        other : Intervals, array_like or float
+            What to subtract. A number is an interval of no width.
+
+        Returns
+        -------
+        Intervals
+            The differences.
+
+        Examples
+        --------
+        >>> Intervals(1, 7).hukuhara(Intervals(0, 2))
+        Intervals([1, 5])
         """
         a, b = self._bounded_pair(other, "The Hukuhara difference")
         lower, upper = a.lower - b.lower, a.upper - b.upper
@@ -151,26 +250,92 @@ class Intervals:
         return a._like(lower, np.maximum(lower, upper))
 
     def distance(self, other: Any, tau: float = 0.5) -> Any:
-        r"""The metric :math:`d_\tau`, element by element.
+        r"""Measure the distance :math:`d_\tau`, element by element.
 
         .. math:: d_\tau^2(A, B) = (1 - \tau)(\operatorname{mid} A - \operatorname{mid} B)^2
                   + \tau (\operatorname{spr} A - \operatorname{spr} B)^2
+
+        Parameters
+        ----------
+        other : Intervals, array_like or float
+            What to measure the distance to. A number is an interval of no width.
+        tau : float, default 0.5
+            The weight of the spreads, between 0 and 1. The mids have the rest.
+
+        Returns
+        -------
+        numpy.ndarray or float
+            One distance for each interval.
+
+        Examples
+        --------
+        >>> Intervals([0, 1], [2, 5]).distance(Intervals(0, 2)).round(2)
+        array([0.  , 1.58])
         """
         tau = checks.proportion("tau", tau)
         a, b = self._bounded_pair(other, "The distance")
         return np.sqrt((1 - tau) * (a.mid - b.mid) ** 2 + tau * (a.spr - b.spr) ** 2)
 
     def mean(self) -> "Intervals":
-        """The Aumann mean: the interval from the mean lower end to the mean upper end."""
+        """Compute the Aumann mean.
+
+        Returns
+        -------
+        Intervals
+            One interval, from the mean lower end to the mean upper end.
+
+        Examples
+        --------
+        >>> Intervals([1, 2], [3, 6]).mean()
+        Intervals([1.5, 4.5])
+        """
         self._require_complete("The mean", least=1)
         return Intervals(np.mean(self.lower), np.mean(self.upper))
 
     def var(self, tau: float = 0.5, ddof: int = 0) -> float:
-        r"""The Fréchet variance: the mean of :math:`d_\tau^2` from the Aumann mean."""
+        r"""Compute the Fréchet variance.
+
+        Parameters
+        ----------
+        tau : float, default 0.5
+            The weight of the spreads, between 0 and 1. The mids have the rest.
+        ddof : int, default 0
+            The divisor is the number of intervals minus ``ddof``.
+
+        Returns
+        -------
+        float
+            The mean of :math:`d_\tau^2` from the Aumann mean.
+
+        Examples
+        --------
+        >>> Intervals([1, 2], [3, 6]).var()
+        0.625
+        """
         return self.cov(self, tau, ddof)
 
     def cov(self, other: Any, tau: float = 0.5, ddof: int = 0) -> float:
-        """The covariance, ``(1 - tau) cov(mids) + tau cov(spreads)``, divided by ``n - ddof``."""
+        """Compute the covariance with other intervals.
+
+        Parameters
+        ----------
+        other : Intervals, array_like or float
+            The second variable. A number is an interval of no width.
+        tau : float, default 0.5
+            The weight of the spreads, between 0 and 1. The mids have the rest.
+        ddof : int, default 0
+            The divisor is the number of intervals minus ``ddof``.
+
+        Returns
+        -------
+        float
+            The sum ``(1 - tau) cov(mids) + tau cov(spreads)``.
+
+        Examples
+        --------
+        >>> Intervals([1, 2], [3, 6]).cov(Intervals([0, 4], [2, 6]))
+        1.0
+        """
         tau, ddof = checks.proportion("tau", tau), checks.whole("ddof", ddof, 0)
         a, b = self._bounded_pair(other, "A variance or covariance")
         for each in (a, b):

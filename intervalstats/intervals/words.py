@@ -50,17 +50,23 @@ NON_DETECT = (
 )
 
 MULTIPLIERS = {
-    **{"hundred": 2, "k": 3, "thousand": 3, "lakh": 5, "crore": 7, "trillion": 12},
+    "hundred": 2,
+    "k": 3,
+    "thousand": 3,
+    "lakh": 5,
+    "crore": 7,
+    "trillion": 12,
     **dict.fromkeys(["million", "mn", "mio", "mln"], 6),
     **dict.fromkeys(["billion", "bn", "bln"], 9),
 }
 #: Multipliers among sums of money, and units such as metres elsewhere.
-ABBREVIATIONS = {"m": 6, "mm": 6, "mil": 6, "cr": 7, "b": 9, "bil": 9, "t": 12, "tn": 12}
+ABBREVIATIONS = {"m": 6, "mm": 6, "mil": 6, "cr": 7, "b": 9, "bil": 9, "tn": 12}
 CURRENCIES = {
     **_phrases("$", "usd", "us", "us$", "dollar"),
     **_phrases("€", "eur", "euro"),
     **_phrases("₹", "inr", "rs"),
-    **{"gbp": "£", "jpy": "¥"},
+    "gbp": "£",
+    "jpy": "¥",
     **{code: code for code in "chf cad aud nzd cny sek nok dkk kr".split()},
 }
 _MONTHS = "january february march april may june july august september october november december"
@@ -75,6 +81,8 @@ QUALIFIERS = {
     *SIGNS,
     *"oder und ou et o eller más".split(),  # as in "5 oder mehr"
 }
+#: In a remark, these suggest that a number is only a bound. "Before tax" does not.
+CAVEATS = (QUALIFIERS | {word for word in WORDS if WORDS[word] in "<>GL"}) - {"before", "after"}
 
 _SPELLINGS = """
     year yr y annum, month mo mth, week wk, day d, hour hr h, minute min, second sec s,
@@ -87,5 +95,8 @@ _SPELLINGS = """
 MEASURES = {
     **{word: group.split()[0] for group in _SPELLINGS.split(",") for word in group.split()},
     **_phrases("/ year", "yearly", "annual", "annually"),
-    **{"monthly": "/ month", "weekly": "/ week", "daily": "/ day", "hourly": "/ hour"},
+    "monthly": "/ month",
+    "weekly": "/ week",
+    "daily": "/ day",
+    "hourly": "/ hour",
 }

@@ -83,3 +83,42 @@ def test_groups_from_a_series():
     records = pd.DataFrame({"y": [1, 2, 3, 5]})
     ranges = ism.aggregate(records, records.y % 2)["y"]
     assert [(each.left, each.right) for each in ranges] == [(2, 2), (1, 5)]
+
+
+@pytest.mark.parametrize("missing", [["refused"], [9], ["9"], ["9. REFUSED", "Refused"]])
+def test_no_answer_is_declared_by_its_code_or_its_label(missing):
+    book = {1: "1. Under $30k", 2: "2. $30-60k", 9: "9. Refused"}
+    with pytest.raises(ism.InputError, match=r"for code 9.*missing="):
+        ism.from_codes([2, 9], book)
+    close(ends(ism.from_codes([2, 9], book, missing=missing)), [[3e4, 6e4], [NAN, NAN]])
+
+
+def test_a_missing_code_does_not_take_a_label_that_looks_like_it():
+    close(ends(ism.from_codes([9, 10], {10: "9"}, missing=["9"])), [[NAN, NAN], [9, 9]])
+
+
+def test_a_codebook_is_judged_as_a_column_unless_it_gives_the_ends():
+    with pytest.raises(ism.InputError, match=r"'10\+' for code 1.*ladder=True"):
+        ism.from_codes([1], {1: "10+", 2: "50+"})
+    close(ends(ism.from_codes([1], {1: "10+", 2: "50+"}, ladder=True)), [[10, 50]])
+    close(ends(ism.from_codes([3], {1: (0, 5), 2: (5, 10), 3: (10, 10)})), [[10, 10]])
+
+
+def test_other_codes_as_exact_values():
+    ages, book = [34, "35", 89, 99, None], {89: "89 or older"}
+    with pytest.raises(ism.InputError, match='other="exact"'):
+        ism.from_codes(ages, book)
+    with pytest.raises(ism.InputError, match=r"99 in row 3.*missing=\[99\]"):
+        ism.from_codes(ages, book, other="exact")
+    found = ism.from_codes(ages, book, other="exact", missing=[99])
+    close(ends(found), [[34, 34], [35, 35], [89, INF], [NAN, NAN], [NAN, NAN]])
+    with pytest.raises(ism.InputError, match="No bracket is given for code 'n/a'"):
+        ism.from_codes([34, "n/a"], book, other="exact")
+
+
+def test_groups_from_the_index():
+    days = pd.DatetimeIndex(["2020-01-01", "2020-02-01", "2021-01-01"], name="day")
+    records = pd.DataFrame({"y": [1, 2, 5], "site": 1}, index=days)
+    for by in (days.year, days.year.to_numpy(), pd.Categorical(days.year), ["site", days.year]):
+        close(ends(ism.aggregate(records, by)["y"]), [[1, 2], [5, 5]])
+    assert ism.aggregate(records, "day").index.equals(days)

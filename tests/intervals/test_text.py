@@ -73,7 +73,7 @@ CAUSES = ["above its upper end", 'decimal=","', "missing=", "date", "three numbe
         ("5 oder mehr", "'oder' is not a known word"),
         ("about 5", "'about' is not a known word"),
         ("1990s", "decade"),
-        ("$20-29,999", "20 or 20 thousand"),
+        ("$20-29,999", "20 or 20,000"),
         ("<LOD", "replace it with one such as"),
         ("10³", "raised power"),
         ("(500)", "negative amount"),
@@ -95,7 +95,7 @@ def test_refusals_name_the_row_the_cell_and_the_cause(cell, cause):
     [
         (["3-6 months", "1-2 years"], "different units"),
         (["1.5,2.5", "100,200"], "thousands"),
-        (["500k-999k", "1M-5M"], "million"),
+        (["500-999", "1M-5M"], "million"),
         (["500-999", "1.000-1.999"], 'mark thousands.*decimal=","'),
         (["-20", "20-40", "40+"], "'up to'"),
     ],

@@ -1,0 +1,214 @@
+"""What the rest of a column settles, and the remedies offered where it settles nothing."""
+
+import ast
+import random
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import intervalstats as ism
+from tests.intervals.generated import MAKERS
+from tests.support import reference
+
+INF = np.inf
+
+
+def ends(cells, **options):
+    parsed = ism.parse_intervals(cells, **options)
+    return [None if pd.isna(x) else (x.left, x.right) for x in parsed]
+
+
+def refusal(cells, **options):
+    with pytest.raises(ism.InputError) as raised:
+        ism.parse_intervals(cells, **options)
+    return str(raised.value)
+
+
+@pytest.mark.parametrize("case", reference("label_columns.json"), ids=lambda case: case["why"])
+def test_reference_columns(case):
+    if case["want"] == "refuse":
+        assert re.search(r"in rows? \d", refusal(case["cells"], **case["options"]))
+    else:
+        want = [pair and tuple(map(float, pair)) for pair in case["want"]]
+        assert ends(case["cells"], **case["options"]) == want
+
+
+@pytest.mark.parametrize("maker", MAKERS, ids=lambda maker: maker.__name__)
+def test_generated_columns_are_read_rightly_or_refused(maker):
+    rng, sound, read = random.Random(0), 0, 0
+    for _ in range(150):
+        column = maker(rng)
+        cells = rng.sample(list(column), len(column))
+        sound += None not in column.values()
+        for attempt, options in enumerate(({}, MAKERS[maker] or {})):
+            try:
+                found = ends(cells, **options)
+            except ism.InputError:
+                continue
+            assert found == [column[cell] for cell in cells], cells
+            read += attempt
+    assert read >= 0.85 * sound
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("$10-20k|$20-30k", [(1e4, 2e4), (2e4, 3e4)]),
+        ("$100-500 thousand|$500-1 million|$1-5 million", [(1e5, 5e5), (5e5, 1e6), (1e6, 5e6)]),
+        ("Under $25k|$45-60k", [(-INF, 25e3), (45e3, 6e4)]),
+        ("1-5 miles from home|6+ miles from home", [(1, 5), (6, INF)]),
+        ("Under $500|$500-1 million", [(-INF, 500), (500, 1e6)]),
+        ("Under 1,000|1-5,000|5-15,000", [(-INF, 1e3), (1e3, 5e3), (5e3, 15e3)]),
+        ("$0|$1-4,999|$5,000-9,999", [(0, 0), (1, 4999), (5000, 9999)]),
+        ("500k-999k|1M-5M", [(5e5, 999e3), (1e6, 5e6)]),
+        ("2 million m|500 m", [(2e6, 2e6), (500, 500)]),
+        ("10-20 (in thousands)|20-30 (in thousands)", [(1e4, 2e4), (2e4, 3e4)]),
+        ("Below ₹5 lakh|₹5-10 lakh", [(-INF, 5e5), (5e5, 1e6)]),
+        ("Underweight (<18.5)|Obese (30+)", [(-INF, 18.5), (30, INF)]),
+        ("Employer's figure: $80K|$53K-$91K (site est.)", [(8e4, 8e4), (53e3, 91e3)]),
+        ("5-9|10 (or more)", [(5, 9), (10, INF)]),
+        ("1 or 2 times|3-5 times", [(1, 2), (3, 5)]),
+        ("1940-59|post-1959", [(1940, 1959), (1959, INF)]),
+        ("18-24|25-64|65 years or older", [(18, 24), (25, 64), (65, INF)]),
+        ("<0.05 mg/L|1.2", [(-INF, 0.05), (1.2, 1.2)]),
+        ("5 mg/L|6 MG/L|7 mg/l", [(5, 5), (6, 6), (7, 7)]),
+        ("<20 copies/mL|1 copy/ml", [(-INF, 20), (1, 1)]),
+        ("ND<0.02|ND<0.05", [(-INF, 0.02), (-INF, 0.05)]),
+        ("(0,100)|(100,200)", [(0, 100), (100, 200)]),
+        ("10-20|20-30|15|40", [(10, 20), (20, 30), (15, 15), (40, 40)]),
+        ("-5 to -2|-1|0-5", [(-5, -2), (-1, -1), (0, 5)]),
+        ("$50K+|$100K+|$40K-$60K", [(5e4, INF), (1e5, INF), (4e4, 6e4)]),
+    ],
+)
+def test_columns_that_settle_their_meaning(cells, expected):
+    assert ends(cells.split("|")) == expected
+
+
+def test_ladders_in_both_directions():
+    cells = ["<5", "<10", "10+", "20-49", "50+"]
+    assert ends(cells, ladder=True) == [(-INF, 5), (5, 10), (10, 20), (20, 49), (50, INF)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "option", "last"),
+    [
+        ("1.000-1.999", 'decimal=","', (1000, 1999)),
+        ("1.000-1.999", 'decimal="."', (1, 1.999)),
+        ("$3.459", 'decimal="."', (3.459, 3.459)),
+        ("1,5-2,5", 'decimal=","', (1.5, 2.5)),
+        ("1.000.000+", 'decimal=","', (1e6, INF)),
+        ("50+|10+", "ladder=True", (10, 50)),
+        ("50+|10+", "ladder=False", (10, INF)),
+        ("1000|10+|100+|50+", "ladder=True", (50, 100)),
+        ("273 K-300 K", "unit='K'", (273, 300)),
+        ("5MM-10MM", "unit='MM'", (5, 10)),
+        ("$41K-$67K|-1", "missing=['-1']", None),
+        ("$41K-$67K|-1", "as_written=['-1']", (-1, -1)),
+        ("18-24|25-34|65+|99", "missing=['99']", None),
+        ("<0.5|1.2|9999", "as_written=['9999']", (9999, 9999)),
+        ("0|1|2|3-5|6", "as_written=['6']", (6, 6)),
+        ("18-24|25+|18", "as_written=['18']", (18, 18)),
+        ("$41K-$67K|$15-$22", "as_written=['$15-$22']", (15, 22)),
+        ("$41K-$67K|$15-$22", "missing=['$15-$22']", None),
+        ("12|15 (rechecked)", "as_written=['15 (rechecked)']", (15, 15)),
+        ("1.18-24|2.25-34", "as_written=['2.25-34']", (2.25, 34)),
+        ("$10-20k|$1-10k", "as_written=['$1-10k']", (1, 1e4)),
+    ],
+)
+def test_an_option_that_is_offered_works_and_loses_no_other_row(cells, option, last):
+    cells, (name, value) = cells.split("|"), option.split("=")
+    assert option in refusal(cells)
+    *others, found = ends(cells, **{name: ast.literal_eval(value)})
+    assert found == last
+    assert None not in others
+
+
+@pytest.mark.parametrize(
+    ("cells", "advice", "old", "new", "last"),
+    [
+        ("20 K-30 K", "('K', ' thousand')", "K", " thousand", (2e4, 3e4)),
+        ("1M-5M", "('M', ' million')", "M", " million", (1e6, 5e6)),
+        ("20-30k", "'20k-30k'", "20", "20k", (2e4, 3e4)),
+        ("$0-$9,999|$10,000-$19,999|20000", "'20000+'", "20000", "20000+", (2e4, INF)),
+        ("25+|18-24|18", "'<18'", "^18$", "<18", (-INF, 18)),
+        ("20-40|-20", "write '<'", "^-", "<", (-INF, 20)),
+        ("($2,400)", "'-2,400'", r"\((.*)\)", r"-\1", (-2400, -2400)),
+        ("(2,400)", "space after the comma", ",", ", ", (2, 400)),
+        ("1.18-24|2.25-34", "space after it", r"\.", ". ", (25, 34)),
+        ("1 mL|2 ML", ".str.lower()", "ML|mL", "ml", (2, 2)),
+        ("0-5|2. $7,500-12,499", ".str.replace", r"^\d\. |0-5", "", (7500, 12499)),
+        ("1990 or older", "'earlier'", "older", "earlier", (-INF, 1990)),
+        ("1|ND", "'<0.25'", "ND", "<0.25", (-INF, 0.25)),
+        ("about 5", ".str.replace", "about", "", (5, 5)),
+        ("12|15 (censored)", ".str.replace", r" \(censored\)", "+", (15, INF)),
+        ("20s", "'20 s'", "s", " s", (20, 20)),
+    ],
+)
+def test_a_rewording_that_is_offered_works(cells, advice, old, new, last):
+    cells = pd.Series(cells.split("|"))
+    assert advice in refusal(cells)
+    assert ends(cells.str.replace(old, new, regex=True))[-1] == last
+
+
+@pytest.mark.parametrize(
+    ("cells", "unit"),
+    [
+        (["5", "7 kg"], "kg"),
+        (["5 x10^9/L", "7"], "x10^9/L"),
+        (["5", "7 Yrs"], "year"),
+    ],
+)
+def test_naming_the_unit(cells, unit):
+    assert "unit=" in refusal(cells)
+    assert ends(cells, unit=unit) == [(5, 5), (7, 7)]
+    assert "different units" in refusal([*cells, "9 lb"], unit=unit)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "10-20|20-30k",
+        "Under 6 months|1-2|3-5",
+        "10-50 cents|$1-2",
+        "5-10 (°C)|50-60 (°F)",
+        "2-8 (acres)|9-12 (rods)",
+        "1-5 Mb|5-10 MB",
+        "$10-20|C$20-30",
+        "<5 per 100,000|5-10 per 1,000",
+        "bis 5|5-10",
+        "10 oder mehr|50 oder mehr",
+        "2010-present|2015-present",
+        "Loss ($1-$999)|$1,000+",
+        "Max: $5,000",
+        "1st|2nd",
+    ],
+)
+def test_columns_that_would_be_misread(cells):
+    assert "row" in refusal(cells.split("|"))
+
+
+def test_the_other_decimal_mark_is_not_offered_where_it_would_fail():
+    for decimal in ".,":
+        assert (
+            "decimal="
+            not in refusal(["2. $7,500-12,499", "$13,000+"], decimal=decimal).split("\n")[1]
+        )
+
+
+def test_a_missing_label_is_known_without_its_code():
+    assert ends(["1. Under 5", "-9. Refused"], missing=["refused"]) == [(-INF, 5), None]
+
+
+def test_huge_integers_are_refused():
+    huge = pd.Series([10**400, 1], dtype=object)
+    for read in (
+        lambda: ism.parse_intervals(huge),
+        lambda: ism.from_dilutions(huge),
+        lambda: ism.from_codes(huge, {}, other="exact"),
+        lambda: ism.from_codes([1], {1: (0, 10**400)}),
+        lambda: ism.from_rounded([1], limits=(0, 10**400)),
+    ):
+        with pytest.raises(ism.InputError, match="too large"):
+            read()
