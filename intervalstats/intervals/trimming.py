@@ -40,7 +40,7 @@ def without_codes(labels: list[str]) -> list[str]:
             evident = not all(rest.strip().isdigit() for rest in rests)
         else:  # "1 - 5" is a bracket, but "1 - 5 to 9" has a number to spare
             ranges = sum(bool(_RANGE.search(rest)) for rest in rests)
-            evident = len(rests) > 1 and ranges >= (1 if _in_a_row(codes) else len(rests) / 2)
+            evident = len(rests) > 1 and ranges >= (1 if _in_a_row(codes) else 2)
         if own and evident:
             return rests
     return labels
