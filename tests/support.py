@@ -1,7 +1,10 @@
 """Stored answers, and the outside data that only some checkouts have."""
 
+import csv
+import io
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +45,13 @@ def close(actual, expected, tolerance=1e-9):
     expected = np.asarray(expected, dtype=float)
     size = np.abs(expected[np.isfinite(expected)]).max(initial=0) or 1
     np.testing.assert_allclose(np.asarray(actual, dtype=float), expected, 0, tolerance * size)
+
+
+def printed(table):
+    """The numbers that a summary prints after each label, in full precision."""
+    number = re.compile(r"-?(?:\d+\.?\d*(?:e[-+]?\d+)?|inf)")
+    rows = filter(None, csv.reader(io.StringIO(table.as_csv())))
+    return {row[0]: [float(x) for x in number.findall(" ".join(row[1:]))] for row in rows}
 
 
 def seeds(number):

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.errors import FormulaicError
-from formulaic.utils.constraints import LinearConstraints
 
 from intervalstats.arrays import Array
 from intervalstats.errors import InputError
@@ -50,12 +48,14 @@ def spelled(keys: Keys) -> list[str]:
 
 def _parse(text: str, keys: Keys) -> tuple[Array, Array]:
     """A name that several equations share makes one hypothesis for each of them."""
+    from patsy import DesignInfo, PatsyError  # the parser that statsmodels uses
+
     places: dict[str, dict[str, int]] = {}
     for j, ((part, name), full) in enumerate(zip(keys, spelled(keys), strict=True)):
         for spelling in (name, full):
             places.setdefault(spelling, {})[part] = j
 
-    # Names hold commas and brackets, which formulaic's parser would misread, so it gets aliases.
+    # Aliases let a name be typed with any spacing, and an unknown one get a helpful error.
     names = sorted(places, key=len, reverse=True)
     spaced = (r"\s*".join(map(re.escape, name.replace(" ", ""))) for name in names)
     token = re.compile(
@@ -72,21 +72,21 @@ def _parse(text: str, keys: Keys) -> tuple[Array, Array]:
                 f"are {listing(spelled(keys), 12)}. To test a whole factor, use wald_test_terms()."
             )
         if group == len(names):
-            return np.format_float_positional(float(match[0]), trim="-")
+            return match[0]
         used.append(names[group])
-        return f" b{len(used) - 1} "
+        return f" b{len(used) - 1}_ "
 
     aliased = token.sub(alias, text)
     try:
-        found = LinearConstraints.from_spec(aliased, [f"b{k}" for k in range(len(used) or 1)])
-    except (FormulaicError, ArithmeticError, ValueError, RuntimeError, TypeError):
+        found = DesignInfo([f"b{k}_" for k in range(len(used) + 1)]).linear_constraint(aliased)
+    except PatsyError:
         raise InputError(
             f"{quote(text)} is not a list of linear hypotheses. Write them as in 'a = 0' or "
             "'a - 2 * b = 1', with commas between them."
         ) from None
 
     rows, null = [], []
-    for factors, value in zip(found.constraint_matrix, found.constraint_values, strict=True):
+    for factors, value in zip(found.coefs, found.constants[:, 0], strict=True):
         own = [
             (places[name], factor) for name, factor in zip(used, factors, strict=False) if factor
         ]
@@ -164,15 +164,15 @@ def df_resid(inference: Inference) -> int:
     return int(inference.covariance.df_resid(sum(sizes[:1])))
 
 
-def term_tests(tests: dict[str, Any], distribution: str) -> Any:
+def term_tests(tests: list[tuple[str, Any]], distribution: str) -> Any:
     """One row for each test, as statsmodels' ``WaldTestResults``. None stands for no test."""
     from statsmodels.stats.contrast import WaldTestResults
 
     is_f = distribution == "F"
     fields = ["statistic", "pvalue", *(["df_num", "df_denom"] if is_f else ["df_denom"])]
-    rows = [[float(getattr(test, field, np.nan)) for field in fields] for test in tests.values()]
+    rows = [[float(getattr(test, field, np.nan)) for field in fields] for _, test in tests]
     columns = ["statistic", "pvalue", "df_constraint", "df_denom"][: len(fields)]
-    table = pd.DataFrame(rows, list(tests), columns)
+    table = pd.DataFrame(rows, [name for name, _ in tests], columns)
     if table["df_constraint"].notna().all():
         table = table.astype({"df_constraint": int})
     return WaldTestResults(None, distribution, None, table=table)

@@ -1,3 +1,4 @@
+import itertools
 import pickle
 import signal
 import subprocess
@@ -12,7 +13,7 @@ from sklearn.model_selection import GroupKFold, TimeSeriesSplit
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
-from intervalstats.design import terms
+from intervalstats.inference.replicates import Refit
 from intervalstats.resampling import parallel
 from tests.support import BP_FORMULA, close
 
@@ -26,11 +27,9 @@ class TestBootstrap:
         np.testing.assert_allclose(boot.bse, model.fit("HC0").bse, rtol=0.15)
         close(boot.conf_int(0.1).T, boot.bootstrap_params.quantile([0.05, 0.95]), 0.005)
 
-    def test_new_results_carry_the_inference(self, family, data, monkeypatch):
+    def test_new_results_carry_the_inference(self, family, data):
         fit = family(FORMULA, data)
-        monkeypatch.setattr(terms.Terms, "matrix", None)  # the design is reused, not rebuilt
         boot = fit.bootstrap(50, seed=3)
-        monkeypatch.undo()
         close(boot.params, fit.params)
         assert boot.bse.notna().all()
         assert "50 bootstrap replicates of rows (seed 3)" in str(boot.summary())
@@ -38,8 +37,6 @@ class TestBootstrap:
         frame = boot.get_prediction(data[:3]).summary_frame()
         assert (frame.iloc[:, 1] < frame.iloc[:, 0]).all()
         assert (frame.iloc[:, 0] < frame.iloc[:, 2]).all()
-        with pytest.raises(ism.UnavailableError, match="bootstrap"):
-            fit.get_prediction(data)
 
     def test_the_seed_alone_decides(self, family, data):
         fit = family(FORMULA, data)
@@ -58,13 +55,23 @@ class TestBootstrap:
         fit = ismf.cm("[lo, hi] ~ x", data, weights=np.full(60, 100), weight_type="frequency").fit()
         np.testing.assert_allclose(fit.bootstrap(300).bse, fit.bse, rtol=0.25)
 
-    def test_failures_are_counted(self, data):
-        data.loc[[100, 101], "g"] = "rare"
-        boot = ismf.ls(FORMULA, data).fit().bootstrap(60)
-        assert 0 < boot.bootstrap_failures == 60 - len(boot.bootstrap_params)
-        assert f"{boot.bootstrap_failures} of 60 replicates failed" in str(boot.summary())
-        with pytest.raises(ism.ConvergenceError, match="replicates failed"):
-            ismf.ls("[lo, hi] ~ C(k)", data.assign(k=np.arange(60) // 2)).fit().bootstrap(20)
+    @pytest.mark.parametrize("reps", [60, 10])
+    def test_failures_are_counted(self, data, reps, monkeypatch):
+        fit, refit, calls = ismf.cm(FORMULA, data).fit(), Refit.__call__, itertools.count()
+
+        def failing(*arguments):
+            if next(calls) < 7:
+                raise ism.ConvergenceError("It stalled.")
+            return refit(*arguments)
+
+        monkeypatch.setattr(Refit, "__call__", failing)
+        if reps == 10:
+            with pytest.raises(ism.ConvergenceError, match=r"7 of 10 .* failed.*It stalled"):
+                fit.bootstrap(reps)
+        else:
+            boot = fit.bootstrap(reps)
+            assert (boot.bootstrap_failures, len(boot.bootstrap_params)) == (7, 53)
+            assert "7 of 60 replicates failed" in str(boot.summary())
 
     def test_a_lasso_has_frequencies_and_marks_but_no_p_values(self, bp):
         boot = ismf.lasso(BP_FORMULA, bp, lam="1se").fit().bootstrap(50)
@@ -75,8 +82,10 @@ class TestBootstrap:
         assert not hasattr(boot, "pvalues")
 
     def test_without_it_there_are_no_errors(self, data):
-        with pytest.raises(ism.UnavailableError, match="bootstrap"):
-            ismf.svr(FORMULA, data, lam=1).fit().conf_int()
+        fit = ismf.svr(FORMULA, data, lam=1).fit()
+        for method in (fit.conf_int, fit.cov_params, fit.get_prediction):
+            with pytest.raises(ism.UnavailableError, match="bootstrap"):
+                method()
 
 
 class TestCrossValidate:

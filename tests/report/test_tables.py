@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -9,7 +10,7 @@ import pytest
 import intervalstats as ism
 import intervalstats.formula.api as ismf
 from intervalstats.report.cells import number
-from tests.support import BP_FORMULA
+from tests.support import BP_FORMULA, printed
 
 NASTY = r'=<b>&"$x_1$",^~{\}%#|[λ]'
 
@@ -110,3 +111,50 @@ def test_a_comparison_prints_table_1(bp):
     assert "68.2072" in line_of(table, "MSE")
     with pytest.raises(ism.InputError, match=r"Call \.fit\(\)"):
         ism.compare({"LS": ismf.ls(BP_FORMULA, bp)})
+
+
+def test_a_comparison_states_its_errors_and_keeps_its_notes(data):
+    data.loc[100, "x"] = None
+    formula = "[lo, hi] ~ x"
+    table = ism.compare(
+        {
+            "A": ismf.intreg(formula, data, "lognormal", weights="z").fit("nonrobust"),
+            "B": ismf.cm(formula, data, groups="g").fit(),
+            "C": ismf.svr(formula, data, lam=0.1).fit().bootstrap(5),
+        },
+        statistics=[],
+    )
+    assert line_of(table, "Standard errors").split()[2:] == ["nonrobust", "cluster", "bootstrap"]
+    notes = "\n".join(table.notes)
+    assert re.search("^A: .*take no account of the sampling weights", notes, re.M)
+    assert re.search("^A: .*logarithm", notes, re.M)
+    assert re.search("^B: .*3 clusters", notes, re.M)
+    assert re.search(r"^Rows dropped: 1 \(missing predictor\)", notes, re.M)
+
+
+def test_a_factors_levels_share_their_rows(data):
+    fits = [
+        ismf.cm("[lo, hi] ~ g + x", data).fit(),
+        ismf.cm("[lo, hi] ~ x + C(g, contr.treatment('v'))", data).fit(),
+        ismf.svr("[lo, hi] ~ 0 + g + x", data, lam=0.1).fit(),
+    ]
+    table = ism.compare(fits, statistics=[], std_err=False)
+    shown = printed(table)
+    assert list(shown)[2:7] == ["Intercept", "g[v]", "g[w]", "g[u]", "x"]
+    assert shown["g[w]"] == [fit.params.filter(like="w]").item() for fit in fits]
+    assert "that model's reference" in table.notes[0]
+    assert "g[T.w]" in printed(ism.compare(fits[:1] * 2))
+
+
+@pytest.mark.parametrize("statistics", [None, ["AIC"]])
+def test_only_likelihoods_of_the_same_data_are_lined_up(data, statistics):
+    first = ismf.intreg("[lo, hi] ~ x", data).fit()
+    for formula, rows, cause in (
+        ("[lo, hi] ~ z", data[1:], "different rows"),
+        ("[np.log(lo), np.log(hi)] ~ x", data, "different responses"),
+    ):
+        table = ism.compare([first, ismf.intreg(formula, rows).fit()], statistics)
+        assert not {"AIC", "Log-likelihood"} & set(printed(table))
+        assert any(cause in note for note in table.notes)
+    other = ismf.intreg("[lo, hi] ~ z", data, "lognormal").fit()
+    assert printed(ism.compare([first, other], statistics))["AIC"] == [first.aic, other.aic]

@@ -165,9 +165,14 @@ class Inferred(Fitted[M, E]):
         """The number of replicates that could not be fitted."""
         return self._bootstrapped().failures.total()
 
+    @property
+    def _shown(self) -> Contrast:
+        """The coefficients of ``params``, in terms of those that the inference is about."""
+        return Contrast()
+
     def _columns(self, alpha: float) -> dict[str, Array]:
         """The columns of :meth:`tidy` that follow the names."""
-        columns, constrained = self._inference.table(Contrast(), alpha), self._fit.constrained
+        columns, constrained = self._inference.table(self._shown, alpha), self._fit.constrained
         if self.model.estimator.selects:
             del columns["statistic"], columns["pvalue"]
             if self._replicates is not None:
@@ -264,7 +269,7 @@ class Inferred(Fitted[M, E]):
             The covariance, with NaN for an equation that has no valid formula.
         """
         self._require_coefficients()
-        root, index = self._inference.coef_root, self._term_index()
+        root, index = self._shown.of(self._inference.coef_root), self._term_index()
         if np.isnan(root).all():
             raise self._no_formula("Covariances")
         hidden = [block for block in self._fit.equations.values() if block.auxiliary]

@@ -81,9 +81,7 @@ class Results(Tested[M, E]):
         names = {"estimate": "b", "std_err": "se", "statistic": "t", "pvalue": "p"}
         names |= {"conf_low": "ci95l", "conf_high": "ci95u"}
         table = self.tidy().reindex(columns=list(names)).rename(columns=names)
-        several = len(self._fit.shown) > 1
-        labels = [" ".join(key) for key in self._fit.keys] if several else spelled(self._fit.keys)
-        return table.set_axis(pd.Index(labels, name="Coefficient"))
+        return table.set_axis(pd.Index(spelled(self._fit.keys), name="Coefficient"))
 
     @property
     def __maketables_depvar__(self) -> str:

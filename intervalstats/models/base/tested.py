@@ -36,6 +36,9 @@ class Tested(Inferred[M, E]):
             )
         return self._inference.estimate
 
+    def _restrictions(self, r_matrix: Any) -> tuple[Array, Array]:
+        return hypotheses.restrictions(r_matrix, self._tested.keys)
+
     def _testable(self, matrix: Array) -> Array:
         if np.isnan(self._inference.errors(Contrast(matrix))).any():
             raise self._no_formula("Tests of these coefficients")
@@ -69,7 +72,7 @@ class Tested(Inferred[M, E]):
         >>> round(float(fit.t_test("alcohol = 0.4").pvalue), 3)
         0.016
         """
-        matrix, null = hypotheses.restrictions(r_matrix, self._tested.keys)
+        matrix, null = self._restrictions(r_matrix)
         return hypotheses.t_test(self._inference, self._testable(matrix), null)
 
     def wald_test(
@@ -99,7 +102,7 @@ class Tested(Inferred[M, E]):
         statsmodels.stats.contrast.ContrastResults
             It has ``statistic`` and ``pvalue``.
         """
-        matrix, null = hypotheses.restrictions(r_matrix, self._tested.keys)
+        matrix, null = self._restrictions(r_matrix)
         return hypotheses.wald_test(self._inference, self._testable(matrix), null, use_f, adjust)
 
     def wald_test_terms(
@@ -143,33 +146,32 @@ class Tested(Inferred[M, E]):
         {'Intercept': 1, 'C(educ)': 6, 'age': 1}
         """
         terms = np.array(self._tested.terms)
-        chosen = {str(term): terms == term for term in dict.fromkeys(terms)}
-        chosen = {term: own for term, own in chosen.items() if not skip_single or own.sum() > 1}
+        chosen = [(str(term), terms == term) for term in dict.fromkeys(terms)]
+        chosen = [(term, own) for term, own in chosen if not skip_single or own.sum() > 1]
         for name in combine_terms or ():
-            chosen[name] = np.char.find(terms, name) >= 0
-            if not chosen[name].any():
+            if not (own := np.char.find(terms, name) >= 0).any():
                 raise InputError(f"No term contains {quote(name)}.{near_match(name, terms)}")
-        tests: dict[str, Any] = {}
-        for name, own in chosen.items():
-            try:
-                tests[name] = self.wald_test(_selection(own), adjust=adjust)
-            except InputError:
-                tests[name] = None
-        for name, extra in extra_constraints or ():
-            tests[name] = self.wald_test(extra, adjust=adjust)
+            chosen.append((name, own))
+        tests = [(name, self._all_zero(own, adjust)) for name, own in chosen]
+        tests += [(name, self.wald_test(r, adjust=adjust)) for name, r in extra_constraints or ()]
         return hypotheses.term_tests(tests, "F" if self.use_t else "chi2")
+
+    def _all_zero(self, chosen: Array, adjust: bool | None) -> Any:
+        """The test that these coefficients are all zero, or None if it cannot be made."""
+        matrix = (np.flatnonzero(chosen)[:, None] == np.arange(len(chosen))).astype(float)
+        try:
+            return hypotheses.wald_test(self._inference, self._testable(matrix), 0, None, adjust)
+        except InputError:
+            return None
 
     def _wald_facts(self) -> list[Fact]:
         """The summary's test that no predictor matters, if it can be made."""
         slopes = np.array(self._tested.terms) != INTERCEPT
         if not self.model.sample.x.intercept or not slopes.any():
             return []
-        try:
-            adjust = self._inference.covariance.kind == "cluster"
-            test = self.wald_test(_selection(slopes), adjust=adjust)
-        except UnavailableError:
+        if np.isnan(self._inference.errors(Contrast())[slopes]).any():
             return []
-        except InputError:
+        if (test := self._all_zero(slopes, self._inference.covariance.kind == "cluster")) is None:
             return [("Wald test", "not possible")]
         is_f = test.distribution == "F"
         return [
@@ -271,8 +273,3 @@ class Tested(Inferred[M, E]):
 
 def _only(wanted: Any, found: Any) -> Any:
     return (c for c in found if wanted is None or c.label.partition(": ")[0] in wanted)
-
-
-def _selection(chosen: Array) -> Array:
-    """The R that picks these coefficients."""
-    return (np.flatnonzero(chosen)[:, None] == np.arange(len(chosen))).astype(float)
