@@ -30,6 +30,14 @@ class Kernel:
     def diagonal(self, x: Array) -> Array:
         return np.concatenate([np.diag(self(x[part], x[part])) for part in blocks(len(x), 4096)])
 
+    def dimension(self, p: int) -> float:
+        """The number of explicit features for p predictors; infinite if there are none."""
+        return math.inf
+
+    def features(self, x: Array) -> Array:
+        """φ(x) with ⟨φ(x), φ(x')⟩ = k(x, x'), if the dimension is finite."""
+        raise NotImplementedError
+
     def expand(self, x: Array, centers: Array, coef: Array) -> Array:
         """Σⱼ coefⱼ k(x, centersⱼ), in blocks so that memory does not grow with both sizes."""
         values = np.zeros(len(x))
@@ -107,6 +115,36 @@ class Polynomial(Kernel):
             for k in factors[1:]:
                 phi[:, j] *= base[k]
         return phi
+
+
+@dataclass(frozen=True)
+class Projected(Kernel):
+    """k(x, Z) k(Z, Z)⁻¹ k(Z, x'): the part of a kernel that its landmarks Z span (Nyström)."""
+
+    kernel: Kernel
+    landmarks: Array
+    #: L⁻¹, where k(Z, Z) = LL'.
+    whitener: Array
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        return self.features(a) @ self.features(b).T
+
+    @property
+    def formula(self) -> str:
+        return self.kernel.formula
+
+    def diagonal(self, x: Array) -> Array:
+        parts = blocks(len(x), len(self.landmarks))
+        return np.concatenate([(self.features(x[part]) ** 2).sum(axis=1) for part in parts])
+
+    def dimension(self, p: int) -> int:
+        return len(self.landmarks)
+
+    def features(self, x: Array) -> Array:
+        phi = np.empty((len(self.landmarks), len(x)))
+        for part in blocks(len(x), len(self.landmarks)):
+            phi[:, part] = self.whitener @ self.kernel(self.landmarks, x[part])
+        return phi.T
 
 
 @dataclass(frozen=True)

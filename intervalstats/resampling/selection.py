@@ -37,7 +37,9 @@ class Curve:
     def best(self, tolerance: float = 0.0) -> int:
         """The simplest model within ``tolerance`` of the least loss, so rounding cannot decide."""
         scores = self.mean
-        rounding = 1e-10 * scores[np.isfinite(scores)].max(initial=0)
+        most = scores[np.isfinite(scores)].max(initial=0)
+        # A mean square's rounding error goes with the residuals' size times the response's.
+        rounding = 1e-10 * np.sqrt(most * np.clip(scores.min(), 1e-20 * most, most))
         return int(np.argmax(scores <= scores.min() + tolerance + rounding))
 
     def within_one_se(self) -> int:

@@ -48,7 +48,7 @@ class TestEveryRuleAndLoss:
             plain = newton.minimise(space, rows, lam, start, 1.0, 1e-10)
             close(problem.solve(lam).objective, plain.excess + rows.floor, 1e-9)
             found = problem.descent.path[-1][1]
-            on_all_rows = newton.assess(space, rows, lam, found.coef, found.values, found.pull)
+            on_all_rows = newton.assess(space, rows, lam, found.coef, found.values, found.dual)
             assert on_all_rows.gap <= found.gap + 1e-12 * found.excess
 
 

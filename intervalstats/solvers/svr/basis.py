@@ -8,14 +8,17 @@ import numpy as np
 
 from intervalstats import memory
 from intervalstats.arrays import Array, blocks
-from intervalstats.kernels import Custom, Kernel, Polynomial
+from intervalstats.errors import TooLargeError
+from intervalstats.kernels import Custom, Kernel, Projected
 from intervalstats.solvers.svr import by_osqp, linear
-from intervalstats.solvers.svr.factor import Factor, not_a_kernel, pivoted_cholesky
+from intervalstats.solvers.svr.factor import KernelFactor, not_a_kernel, pivoted_cholesky
 from intervalstats.solvers.svr.rows import Rows
 from intervalstats.solvers.svr.spaces import FeatureSpace, GramSpace, Space
+from intervalstats.solvers.svr.sparse import SparseFeatures
 from intervalstats.wording import count
 
 MAX_RANK = 2000  # beyond this the kernel matrix is the quicker way
+MAX_ROUGH_ROWS, _MAX_ROUGH_RANK = 4000, 600  # what a rough basis may cost
 _PROBE = 4 * MAX_RANK
 _WAY_ON = "Pass rank=500, say, for a low-rank approximation; the summary will report its error."
 
@@ -31,13 +34,11 @@ class Function:
     def __call__(self, x: Array) -> Array:
         if self.centers is not None:
             return self.kernel.expand(x, self.centers, self.coef)
-        assert isinstance(self.kernel, Polynomial)
         parts = blocks(len(x), len(self.coef))
         return np.concatenate([self.kernel.features(x[part]) @ self.coef for part in parts])
 
     def linear_coefficients(self) -> Array:
         """The coefficients on φ(x), for a kernel with explicit features."""
-        assert isinstance(self.kernel, Polynomial)
         return self.coef if self.centers is None else self.coef @ self.kernel.features(self.centers)
 
 
@@ -45,53 +46,111 @@ class Function:
 class Basis:
     space: Space
     function: Callable[[Array], Function]  # from the space's coefficients
-    factor: Factor | None = None
+    factor: KernelFactor | None = None
 
 
-def choose(kernel: Kernel, x: Array, rows: Rows, rank: int | None, features_only: bool) -> Basis:
-    """Explicit features if the kernel has few, else a factor of low rank, else the matrix."""
+def choose(kernel: Kernel, x: Array, rows: Rows, rank: int | None, tolerance: float = 0.0) -> Basis:
+    """Explicit features if the kernel has few, else a factor of low rank, else the matrix.
+
+    A positive ``tolerance`` asks for a rough basis, whose factor may leave out that much of the
+    kernel's diagonal. It must be quick, so it is refused if it needs a large kernel matrix.
+    """
     n = len(x)
-    problem = f"The kernel on {count(n, 'distinct row')}"
     if rank is not None:
-        memory.require(3 * n * min(rank, n), f"{problem} at rank {rank:,}", "Lower rank=.")
-        return _from_factor(kernel, x, pivoted_cholesky(kernel, x, min(rank, n), give_up=False))
-    if isinstance(kernel, Polynomial):
-        dimension = kernel.dimension(x.shape[1])
-        if kernel.degree == 1 or dimension <= min(n, MAX_RANK):
-            memory.require(2 * n * dimension, f"{problem} with {dimension:,} features", _WAY_ON)
-            return _from_features(kernel, x)
-    if features_only or n <= 250:
-        most = max(min(n, by_osqp.MAX_CELLS // n), 1)
-        factor = pivoted_cholesky(kernel, x, most, give_up=False)
-        if not factor.complete:
+        memory.require(3 * n * min(rank, n), f"{_problem(n)} at rank {rank:,}", "Lower rank=.")
+        factor = pivoted_cholesky(kernel, x, min(rank, n), False, tolerance)
+        return _from_factor(kernel, x, factor)
+    if has_few_features(kernel, x):
+        return _from_features(kernel, x, may_be_sparse=True)
+    if n <= 250:
+        return _from_factor(kernel, x, pivoted_cholesky(kernel, x, n, False, tolerance))
+
+    most = min(n // 6 + 60, _MAX_ROUGH_RANK if tolerance else MAX_RANK)
+    probed = n > 3 * _PROBE and not tolerance
+    if probed:
+        most = _probe(kernel, x)
+    if most and (factor := pivoted_cholesky(kernel, x, most, not probed, tolerance)).complete:
+        return _from_factor(kernel, x, factor)
+    if tolerance and n > MAX_ROUGH_ROWS:
+        raise TooLargeError(f"{_problem(n)} has too high a rank for a quick fit.")
+    _require_matrix(n)
+    return _from_gram(kernel, x, rows, rough=tolerance > 0)
+
+
+def for_osqp(kernel: Kernel, x: Array, rank: int | None) -> Basis:
+    """A basis of dense features, within the size that OSQP can take."""
+    n = len(x)
+    most = max(by_osqp.MAX_CELLS // n, 1)
+    if rank is None and has_few_features(kernel, x):
+        if min(kernel.dimension(x.shape[1]), n) > most:
             raise by_osqp.too_large()
-        return _from_factor(kernel, x, factor)
-
-    most = min(n // 6 + 60, MAX_RANK)
-    if n > 3 * _PROBE:  # learn the rank from a few rows, so that a refusal comes at once
-        probe = pivoted_cholesky(kernel, x[:: n // _PROBE], MAX_RANK, give_up=True)
-        most = min(2 * len(probe.pivots) + 40, 2 * MAX_RANK) if probe.complete else 0
-        memory.require(n * most, f"{problem}, of rank about {len(probe.pivots):,},", _WAY_ON)
-    if most and (factor := pivoted_cholesky(kernel, x, most, give_up=n <= 3 * _PROBE)).complete:
-        return _from_factor(kernel, x, factor)
-    memory.require(3 * n * n, f"{problem} has high rank, and its exact solution", _WAY_ON)
-    return _from_gram(kernel, x, rows)
+        return _from_features(kernel, x, may_be_sparse=False)
+    factor = pivoted_cholesky(kernel, x, min(rank or n, n, most), give_up=False)
+    if not factor.complete and len(factor.pivots) != rank:
+        raise by_osqp.too_large()
+    return _from_factor(kernel, x, factor)
 
 
-def _from_features(kernel: Polynomial, x: Array) -> Basis:
-    features = kernel.features(x)
-    n, dimension = features.shape
-    some = features[:: max(n // (20 * dimension + 200), 1)]
-    _, sizes, rotation = np.linalg.svd(some, full_matrices=False)
-    if dimension <= n and sizes[0] < 1e3 * sizes[-1]:
-        return Basis(FeatureSpace(features), partial(Function, kernel))
+def require_room(kernel: Kernel, x: Array) -> None:
+    """Refuse, without building it, an exact basis that would not fit in memory."""
+    n = len(x)
+    if n <= MAX_ROUGH_ROWS or has_few_features(kernel, x) or 24 * n * n <= memory.available():
+        return
+    if not _probe(kernel, x):
+        _require_matrix(n)
+
+
+def has_few_features(kernel: Kernel, x: Array) -> bool:
+    """Whether the kernel has explicit features, and they are quicker than its matrix."""
+    n, p = x.shape
+    return kernel.dimension(p) <= max(p + 1, min(n, MAX_RANK))
+
+
+def _problem(n: int) -> str:
+    return f"The kernel on {count(n, 'distinct row')}"
+
+
+def _probe(kernel: Kernel, x: Array) -> int:
+    """A generous bound on the rank from a few rows, or zero if the rank is high."""
+    n = len(x)
+    probe = pivoted_cholesky(kernel, x[:: max(n // _PROBE, 1)], MAX_RANK, give_up=True)
+    rank = len(probe.pivots)
+    most = min(2 * rank + 40, 2 * MAX_RANK) if probe.complete else 0
+    memory.require(n * most, f"{_problem(n)}, of rank about {rank:,},", _WAY_ON)
+    return most
+
+
+def _require_matrix(n: int) -> None:
+    memory.require(3 * n * n, f"{_problem(n)} has high rank, and its exact solution", _WAY_ON)
+
+
+def _from_features(kernel: Kernel, x: Array, may_be_sparse: bool) -> Basis:
+    n, dimension = len(x), int(kernel.dimension(x.shape[1]))
+    memory.require(2 * n * dimension, f"{_problem(n)} with {dimension:,} features", _WAY_ON)
+    features, as_they_are = kernel.features(x), partial(Function, kernel)
+    if isinstance(kernel, Projected):  # a Cholesky factor's columns already fall in size
+        return Basis(FeatureSpace(features), as_they_are)
+    sparse = SparseFeatures.of(features) if may_be_sparse and dimension <= n else None
+    if sparse and _axes(np.column_stack([np.ones(n), features[:, sparse.is_dense]]))[1]:
+        return Basis(FeatureSpace(sparse), as_they_are)
+    rotation, is_balanced = _axes(features)
+    if is_balanced:
+        return Basis(FeatureSpace(features), as_they_are)
     # A rotation leaves the norm as it is. It separates large directions from small ones, which
     # Newton's equations could not, and drops those that more columns than rows leave unused.
     rotated = (rotation @ features.T).T
     return Basis(FeatureSpace(rotated), lambda coef: Function(kernel, coef @ rotation))
 
 
-def _from_factor(kernel: Kernel, x: Array, factor: Factor) -> Basis:
+def _axes(features: Array) -> tuple[Array, bool]:
+    """The principal axes of some of the rows, and whether they are all of a similar size."""
+    n, dimension = features.shape
+    some = features[:: max(n // (20 * dimension + 200), 1)]
+    _, sizes, rotation = np.linalg.svd(some, full_matrices=False)
+    return rotation, bool(dimension <= n and sizes[0] < 1e3 * sizes[-1])
+
+
+def _from_factor(kernel: Kernel, x: Array, factor: KernelFactor) -> Basis:
     centers = x[factor.pivots]
     return Basis(
         FeatureSpace(factor.features),
@@ -100,7 +159,7 @@ def _from_factor(kernel: Kernel, x: Array, factor: Factor) -> Basis:
     )
 
 
-def _from_gram(kernel: Kernel, x: Array, rows: Rows) -> Basis:
+def _from_gram(kernel: Kernel, x: Array, rows: Rows, rough: bool) -> Basis:
     n, x = len(x), np.ascontiguousarray(x)
     gram = np.zeros((n, n))
     for part in blocks(n, n):
@@ -108,5 +167,6 @@ def _from_gram(kernel: Kernel, x: Array, rows: Rows) -> Basis:
     if isinstance(kernel, Custom) and not linear.is_semidefinite(gram):
         raise not_a_kernel()
     mostly_curved = rows.curvature and 2 * np.count_nonzero(rows.kink) > n
-    space = GramSpace(gram, rows.curvature * rows.weights if mostly_curved else None)
+    mostly_curved = mostly_curved and n <= linear.LONGEST_CALL
+    space = GramSpace(gram, rows.curvature * rows.weights if mostly_curved else None, rough)
     return Basis(space, lambda alpha: Function(kernel, alpha[alpha != 0], x[alpha != 0]))

@@ -1,7 +1,7 @@
 """Solving with a part of the kernel matrix whose rows change a little from one step to the next."""
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from intervalstats.arrays import EPS, Array
 from intervalstats.solvers.least_squares import solve_factored
@@ -77,9 +77,7 @@ class BorderedSystem:
         while len(right) and jitter < 1:
             system = linear.principal(self.gram, rows, np.float32 if rough else np.float64)
             system.flat[:: len(rows) + 1] += ridge + jitter * np.diag(system)
-            potrf = lapack.spotrf if rough else lapack.dpotrf
-            factor, failed = potrf(system.T, clean=False, overwrite_a=True)
-            if not failed:
+            if (factor := linear.cholesky(system)) is not None:
                 self.factor = None if jitter else factor
                 return solve_factored(factor, right)
             jitter, rough = 0.0 if rough else max(100 * jitter, EPS * len(right)), False

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 
+from intervalstats.arrays import Array
 from intervalstats.errors import TooLargeError
 from intervalstats.solvers.osqp_backend import refinements
 from intervalstats.solvers.svr.newton import Iterate, assess
@@ -19,14 +20,12 @@ def too_large() -> TooLargeError:
     )
 
 
-def solve(space: FeatureSpace, rows: Rows, lam: float, tolerance: float) -> Iterate:
+def solve(features: Array, rows: Rows, lam: float, tolerance: float) -> Iterate:
     """Minimise λ‖β‖² + Σ w (kink·u + curvature·u²/2 + cap·v) over β and slacks u, v ≥ 0.
 
     The constraints are Φβ + u + v ≥ left and Φβ − u − v ≤ right. Huber's loss alone needs v.
     """
-    n, rank = space.features.shape
-    if n * rank > MAX_CELLS:
-        raise too_large()
+    space, (n, rank) = FeatureSpace(features), features.shape
     zero = np.zeros(n)
     # OSQP's tolerances are absolute, so give it a response and a cost per row of size one.
     unit = float(rows.weights @ np.abs(rows.shortfall(zero))) or 1.0
@@ -37,7 +36,7 @@ def solve(space: FeatureSpace, rows: Rows, lam: float, tolerance: float) -> Iter
         linear, quadratic = [*linear, w * rows.cap], [*quadratic, zero]
 
     slack = sparse.hstack([sparse.identity(n)] * len(linear))
-    phi, slacks = sparse.csc_matrix(space.features), slack.shape[1]
+    phi, slacks = sparse.csc_matrix(features), slack.shape[1]
     candidates = refinements(
         sparse.diags(np.concatenate([np.full(rank, 2 * lam * unit**2 / cost), *quadratic])),
         np.concatenate([np.zeros(rank), *linear]),
@@ -48,15 +47,15 @@ def solve(space: FeatureSpace, rows: Rows, lam: float, tolerance: float) -> Iter
     best = assess(space, rows, lam, np.zeros(rank), zero, zero)
     for x, y in candidates:
         coef = x[:rank] * unit
-        pull = -(y[:n] + y[n : 2 * n]) / w
-        pull[np.abs(pull) < 1e-12 * np.abs(pull).max()] = 0
-        # The gap is a proof only for a feasible pull: within the cap, and none from an open end.
-        pull = np.clip(
-            pull,
+        dual = -(y[:n] + y[n : 2 * n]) / w
+        dual[np.abs(dual) < 1e-12 * np.abs(dual).max()] = 0
+        # The gap is a proof only if this is feasible: within the cap, and none from an open end.
+        dual = np.clip(
+            dual,
             np.where(np.isinf(rows.right), 0, -rows.cap),
             np.where(np.isinf(rows.left), 0, rows.cap),
         )
-        latest = assess(space, rows, lam, coef, space.values(coef), pull)
+        latest = assess(space, rows, lam, coef, space.values(coef), dual)
         best = min(best, latest, key=lambda iterate: iterate.gap)
         if best.gap <= tolerance * best.excess:
             break

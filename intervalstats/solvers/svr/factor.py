@@ -15,13 +15,13 @@ _CANDIDATES = 96
 
 
 @dataclass(frozen=True)
-class Factor:
+class KernelFactor:
     """K = ΦΦ' + E, where E is positive semi-definite, with a diagonal below ``remainder``."""
 
     features: Array
     pivots: Array
     remainder: Array
-    complete: bool  # whether E is only rounding error
+    complete: bool  # whether E is only rounding error, or within the tolerance
 
     def expansion(self, coef: Array) -> Array:
         """The c for which Σⱼ cⱼ k(·, x[pivotⱼ]) has the values Φβ and the norm ‖β‖."""
@@ -57,16 +57,20 @@ def not_a_kernel() -> InputError:
     )
 
 
-def pivoted_cholesky(kernel: Kernel, x: Array, max_rank: int, give_up: bool) -> Factor:
+def pivoted_cholesky(
+    kernel: Kernel, x: Array, max_rank: int, give_up: bool, tolerance: float = 0.0
+) -> KernelFactor:
     """Add the worst-represented rows as pivots until none is left, or ``max_rank`` is reached.
 
     With ``give_up``, stop as soon as the remainder falls too slowly to vanish by that rank.
+    A remainder below ``tolerance`` counts as none.
     """
     n = len(x)
     x = np.ascontiguousarray(x)
     remainder = kernel.diagonal(x)
     diagonal, total = remainder.copy(), remainder.sum()
-    noise = NEGLIGIBLE * diagonal
+    noise = np.maximum(NEGLIGIBLE * diagonal, tolerance)
+    aim = max(NEGLIGIBLE, n * tolerance / total) if tolerance and total else NEGLIGIBLE
     store = np.empty((min(max_rank, 64), n))  # Φ', so that unused rows are never touched
     pivots: list[int] = []
     while True:
@@ -75,10 +79,10 @@ def pivoted_cholesky(kernel: Kernel, x: Array, max_rank: int, give_up: bool) -> 
         remainder[remainder <= noise] = 0
         rank, worst = len(pivots), remainder.max()
         # No kernel's spectrum falls faster than the Gaussian's in one dimension, exp(−c rank²).
-        hopeless = give_up and remainder.sum() > 3 * total * NEGLIGIBLE ** ((rank / max_rank) ** 2)
+        hopeless = give_up and remainder.sum() > 3 * total * aim ** ((rank / max_rank) ** 2)
         if worst == 0 or rank == max_rank or hopeless:
             bound = np.maximum(remainder, noise)
-            return Factor(store[:rank].T, np.array(pivots, dtype=int), bound, worst == 0)
+            return KernelFactor(store[:rank].T, np.array(pivots, dtype=int), bound, worst == 0)
 
         chosen, corner = _next_pivots(kernel, x, store[:rank], remainder, max_rank - rank)
         new = slice(rank, rank + len(chosen))

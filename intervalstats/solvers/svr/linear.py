@@ -5,10 +5,14 @@ they alternate. So work on features keeps to NumPy's, and work on the kernel mat
 """
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, lapack, solve_triangular
 
 from intervalstats.arrays import EPS, Array, blocks
 from intervalstats.solvers.least_squares import solve_factored
+
+#: The most rows that LAPACK factors or inverts in one call, which takes a second or two.
+LONGEST_CALL = 6000
+_PANEL = 1024
 
 
 def cross_product(features: Array, weights: Array) -> Array:
@@ -28,8 +32,8 @@ def solve_features(matrix: Array, right: Array) -> Array:
     jitter = 0.0
     while len(right) and jitter < 1:
         try:
-            factor = np.linalg.cholesky(matrix + np.diag(jitter * np.diag(matrix)))
-            return solve_factored(factor.T, right)
+            damped = matrix + np.diag(jitter * np.diag(matrix)) if jitter else matrix
+            return solve_factored(np.linalg.cholesky(damped.T).T, right)
         except np.linalg.LinAlgError:  # a slightly damped Newton step still descends
             jitter = max(100 * jitter, EPS * len(right))
     return np.zeros_like(right)
@@ -46,15 +50,39 @@ def principal(gram: Array, rows: Array, dtype: type = np.float64) -> Array:
 
 def multiply(gram: Array, vector: Array) -> Array:
     """K·vector, from the lower triangle of K."""
-    return blas.dsymv(1.0, gram.T, vector)
+    return blas.get_blas_funcs("symv", (gram,))(1.0, gram.T, vector).astype(float, copy=False)
 
 
-def ridge_inverse(gram: Array, ridge: Array) -> Array | None:
+def cholesky(lower: Array) -> Array | None:
+    """Overwrite a lower triangle with its factor, and return that as R, where M = R'R.
+
+    The result is None unless M is positive definite. Python sees Ctrl-C only between calls to
+    LAPACK, so a large matrix is factored in panels.
+    """
+    potrf = lapack.get_lapack_funcs("potrf", (lower,))
+    if len(lower) <= LONGEST_CALL:
+        factor, failed = potrf(lower.T, clean=False, overwrite_a=True)
+        return None if failed else factor
+    for panel in blocks(len(lower), 1, cells=_PANEL):
+        done, below = slice(panel.start), slice(panel.stop, None)
+        for tile in blocks(len(lower) - panel.start, 1, cells=2 * _PANEL):
+            rows = slice(panel.start + tile.start, panel.start + tile.stop)
+            lower[rows, panel] -= lower[rows, done] @ lower[panel, done].T
+        corner, failed = potrf(lower[panel, panel].T)
+        if failed:
+            return None
+        lower[panel, panel] = corner.T
+        lower[below, panel] = solve_triangular(corner, lower[below, panel].T, trans="T").T
+    return lower.T
+
+
+def ridge_inverse(gram: Array, ridge: Array, single_precision: bool) -> Array | None:
     """The lower triangle of (K + diag(ridge))⁻¹, or None if rounding leaves it singular."""
-    system = gram.copy()
+    system = gram.astype(np.float32 if single_precision else float)
     system.flat[:: len(gram) + 1] += ridge
-    factor, failed = lapack.dpotrf(system.T, clean=False, overwrite_a=True)
-    return None if failed else lapack.dpotri(factor, overwrite_c=True)[0].T
+    if (factor := cholesky(system)) is None:
+        return None
+    return lapack.get_lapack_funcs("potri", (factor,))(factor, overwrite_c=True)[0].T
 
 
 def solve_symmetric(lower: Array, right: Array) -> Array:
@@ -68,4 +96,4 @@ def is_semidefinite(gram: Array) -> bool:
     """Whether K is positive semi-definite, up to rounding."""
     system = gram.copy()
     system.flat[:: len(gram) + 1] += 1e-10 * np.trace(gram)
-    return not lapack.dpotrf(system.T, clean=False, overwrite_a=True)[1]
+    return cholesky(system) is not None

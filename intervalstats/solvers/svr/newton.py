@@ -1,8 +1,8 @@
 """The proximal-point method on the dual, with a semismooth Newton method inside.
 
-Each round rounds the kinks of the loss to a curvature 1/tau, centred on the last round's pulls,
-and minimises that smooth, piecewise quadratic objective by Newton steps. The centring removes the
-bias of the rounding, so the rounds converge to the exact solution, with exact zeros in α.
+Each round rounds the kinks of the loss to a curvature 1/tau, centred on the last round's dual
+variables, and minimises that smooth, piecewise quadratic objective by Newton steps. The centring
+removes the bias of the rounding, so the rounds converge to the exact solution, with zeros in α.
 """
 
 from dataclasses import dataclass, replace
@@ -21,18 +21,18 @@ MAX_STEPS = 80
 class Iterate:
     coef: Array
     values: Array
-    pull: Array
+    dual: Array
     excess: float = np.inf  # the objective above the rows' floor
     gap: float = np.inf
     tau: float = 0.0  # where the rounds had got to
 
 
 def assess(
-    space: Space, rows: Rows, lam: float, coef: Array, values: Array, pull: Array
+    space: Space, rows: Rows, lam: float, coef: Array, values: Array, dual: Array
 ) -> Iterate:
     """Measure a primal and a dual point against each other."""
-    gap = rows.gap(values, pull) + space.mismatch(coef, rows.weights * pull, lam)
-    return Iterate(coef, values, pull, rows.risk(values) + lam * space.norm(coef, values), gap)
+    gap = rows.gap(values, dual) + space.mismatch(coef, rows.weights * dual, lam)
+    return Iterate(coef, values, dual, rows.risk(values) + lam * space.norm(coef, values), gap)
 
 
 def minimise(
@@ -49,14 +49,14 @@ def minimise(
 
     When these rows are only part of a problem, ``objective`` is that of the whole.
     """
-    best = latest = assess(space, rows, lam, start.coef, start.values, start.pull)
+    best = latest = assess(space, rows, lam, start.coef, start.values, start.dual)
     stalled = 0
     for _ in range(rounds):
         if best.gap <= tolerance * (objective or best.excess) or stalled > 5:
             break
         tau = min(tau, 0.5 / rows.curvature) if rows.curvature else tau
-        coef, pull, steps = _round(space, rows, lam, latest, tau)
-        latest = assess(space, rows, lam, coef, space.values(coef), pull)
+        coef, dual, steps = _round(space, rows, lam, latest, tau)
+        latest = assess(space, rows, lam, coef, space.values(coef), dual)
         # Only a small gap can be stuck on rounding error; a large one may rise before it falls.
         at_floor = latest.gap > 0.7 * best.gap and best.gap < 1e-7 * (objective or best.excess)
         stalled = stalled + 1 if at_floor else 0
@@ -64,37 +64,37 @@ def minimise(
             best = latest
         if steps < MAX_STEPS:
             tau /= 5 if steps > 2 else 25
-        if pull.any():  # a pull is a residual over tau, so rounding error sets a floor on tau
-            tau = max(tau, 1e-8 * np.abs(latest.values).max() / np.abs(pull).max())
+        if dual.any():  # it is a residual over tau, so rounding error sets a floor on tau
+            tau = max(tau, 1e-8 * np.abs(latest.values).max() / np.abs(dual).max())
     return replace(best if rounds == MAX_ROUNDS else latest, tau=tau)
 
 
 def _round(
     space: Space, rows: Rows, lam: float, start: Iterate, tau: float
 ) -> tuple[Array, Array, int]:
-    coef, values, centre = start.coef, start.values, start.pull
+    coef, values, centre = start.coef, start.values, start.dual
     offset = tau * np.clip(centre, -rows.kink, rows.kink)
-    pull = rows.smooth_pull(values - offset, tau)
+    dual = rows.smooth_dual(values - offset, tau)
     # The first step assumes that each row stays on the piece where the last round left it.
     predicting = bool(centre.any())
-    curvature = rows.smooth_curvature(centre if predicting else pull, tau)
+    curvature = rows.smooth_curvature(centre if predicting else dual, tau)
     for steps in range(1, MAX_STEPS + 1):
-        assumed = rows.linear_pull(values, centre, curvature, tau) if predicting else pull
+        assumed = rows.linear_dual(values, centre, curvature, tau) if predicting else dual
         step = space.step(coef, values, rows.weights * assumed, curvature, lam)
         push = rows.weights * step.values
-        descent = push @ pull - step.slope
+        descent = push @ dual - step.slope
         length = 0.0
         if descent > 0:
-            length, pull = _line_search(rows, values - offset, step, push, descent, tau)
+            length, dual = _line_search(rows, values - offset, step, push, descent, tau)
             coef, values = coef + length * step.coef, values + length * step.values
-        used, curvature = curvature, rows.smooth_curvature(pull, tau)
+        used, curvature = curvature, rows.smooth_curvature(dual, tau)
         solved = length == 1 and np.array_equal(used, curvature)
-        # A round need only be accurate next to how far it moves the pulls.
-        near_enough = descent <= 0.1 * tau * (rows.weights @ (pull - centre) ** 2)
+        # A round need only be accurate next to how far it moves the dual variables.
+        near_enough = descent <= 0.1 * tau * (rows.weights @ (dual - centre) ** 2)
         if solved or (near_enough and not predicting):
-            return coef, pull, steps
+            return coef, dual, steps
         predicting = False
-    return coef, pull, MAX_STEPS
+    return coef, dual, MAX_STEPS
 
 
 def _line_search(
@@ -105,8 +105,8 @@ def _line_search(
     trial, side = 1.0, 0
     for _ in range(60):
         length = trial
-        pull = rows.smooth_pull(z + length * step.values, tau)
-        derivative = step.slope + length * step.bend - push @ pull
+        dual = rows.smooth_dual(z + length * step.values, tau)
+        derivative = step.slope + length * step.bend - push @ dual
         if abs(derivative) <= 0.05 * descent or (length == 1 and derivative < 0):
             break
         # Regula falsi; halving the end that stays put (Illinois) keeps it from crawling.
@@ -117,4 +117,4 @@ def _line_search(
         if high - low <= 1e-12 * high:
             break
         trial = (low * at_high - high * at_low) / (at_high - at_low)
-    return length, pull
+    return length, dual

@@ -13,18 +13,17 @@ from intervalstats.solvers.svr import basis, by_osqp
 from intervalstats.solvers.svr.newton import Iterate, minimise
 from intervalstats.solvers.svr.rows import Rows
 from intervalstats.solvers.svr.screening import Descent
-from intervalstats.solvers.svr.spaces import FeatureSpace
 
 #: The largest duality gap accepted, relative to the objective.
 ACCEPTED_GAP = 1e-7
-_AIM = 1e-10
+_AIM, _ROUGH_AIM = 1e-10, 1e-3
 
 
 @dataclass(frozen=True)
 class Solution:
     function: basis.Function
     values: Array
-    pull: Array
+    dual: Array
     shares: Array
     lam: float
     objective: float
@@ -36,11 +35,15 @@ class Solution:
 
     @property
     def alpha(self) -> Array:
-        return self.shares * self.pull / (2 * self.lam)
+        return self.shares * self.dual / (2 * self.lam)
 
 
 class Problem:
-    """Minimise mean ψ(r) + λ‖f‖². Solving for one λ after another reuses all that it can."""
+    """Minimise mean ψ(r) + λ‖f‖². Solving for one λ after another reuses all that it can.
+
+    With a positive ``tolerance`` the problem serves only to score values of λ. The kernel's factor
+    may then leave out that much of its diagonal, and the objective is minimised to a few digits.
+    """
 
     def __init__(
         self,
@@ -53,6 +56,7 @@ class Problem:
         kernel: Kernel,
         rank: int | None = None,
         use_osqp: bool = False,
+        tolerance: float = 0.0,
     ) -> None:
         self.shares = weights / weights.sum()
         self.number: Array | slice = slice(None)
@@ -62,13 +66,18 @@ class Problem:
             weights = np.bincount(self.number, weights)
         self.x, self.kernel, self.use_osqp = x, kernel, use_osqp
         self.rows = Rows.of(rule, loss, lower, upper, weights)
-        self.basis = basis.choose(kernel, x, self.rows, rank, features_only=use_osqp)
+        self.aim = _ROUGH_AIM if tolerance else _AIM
+        if use_osqp:
+            self.basis = basis.for_osqp(kernel, x, rank)
+        else:
+            self.basis = basis.choose(kernel, x, self.rows, rank, tolerance)
         self.descent = Descent(self.basis.space, self.rows)
 
     def rough(self, lam: float) -> basis.Function | None:
         """An f that is accurate enough to score this λ; None where rounding error prevents one."""
-        found = self.descent.solve(lam, _AIM)
-        return self.basis.function(found.coef) if found.gap <= 100 * self._accepted(found) else None
+        found = self.descent.solve(lam, self.aim)
+        enough = max(100 * self._accepted(found), 10 * self.aim * found.excess)
+        return self.basis.function(found.coef) if found.gap <= enough else None
 
     def solve(self, lam: float) -> Solution:
         if self.use_osqp:
@@ -79,7 +88,7 @@ class Problem:
         accepted, gap, approximation = self._accepted(found), found.gap, None
         if factor is not None:
             # f is exactly in the true kernel's space; only the dual value rests on the factor.
-            alpha = rows.weights * found.pull / (2 * lam)
+            alpha = rows.weights * found.dual / (2 * lam)
             gap += lam * factor.neglected(self.kernel, self.x, alpha, (accepted - gap) / lam)
             if not factor.complete:
                 trace = rows.weights @ self.kernel.diagonal(self.x)
@@ -95,7 +104,7 @@ class Problem:
         return Solution(
             function=self.basis.function(found.coef),
             values=found.values[self.number],
-            pull=found.pull[self.number],
+            dual=found.dual[self.number],
             shares=self.shares,
             lam=lam,
             objective=objective,
@@ -106,8 +115,7 @@ class Problem:
 
     def _by_osqp(self, lam: float) -> tuple[Iterate, str]:
         space = self.basis.space
-        assert isinstance(space, FeatureSpace)
-        found = by_osqp.solve(space, self.rows, lam, _AIM)
+        found = by_osqp.solve(space.values(np.eye(space.size)), self.rows, lam, _AIM)
         if found.gap <= 0.1 * ACCEPTED_GAP * found.excess:
             return found, "OSQP"
         tau = 0.03 * self.rows.natural_tau(found.values) or 1.0
@@ -120,5 +128,5 @@ class Problem:
             return accepted  # enough, and it saves reading every row
         rounding = 100 * EPS * np.abs(found.values).max()
         slope = min(rows.kink.max() + rows.curvature * rounding, rows.cap)
-        slope += rows.weights @ np.abs(found.pull)
+        slope += rows.weights @ np.abs(found.dual)
         return accepted + rounding * slope

@@ -5,7 +5,7 @@ cost rises with slope min(kink + curvature·d, cap). Under minimin the zone is t
 by epsilon. Under minimax it is [hi − epsilon, lo + epsilon], or just the mid when that is empty;
 the row then starts from a cost, its ``floor``, and has a kink at the mid.
 
-A row's *pull* g is minus that slope. It is the dual variable: α = weight·g / (2λ).
+A row's dual variable g (``dual`` in the code) is minus that slope, and α = weight·g / (2λ).
 """
 
 from collections.abc import Callable
@@ -99,20 +99,20 @@ class Rows:
         """The risk above the floor."""
         return float(self.weights @ self.cost_at(f))
 
-    def gap(self, f: Array, pull: Array) -> float:
+    def gap(self, f: Array, dual: Array) -> float:
         """The rows' share of the duality gap.
 
         That share is the Fenchel–Young sum Σ w [ℓ(f) + ℓ*(−g) + g f], whose terms are each
         non-negative, and zero just when g is minus a slope of the loss at f.
         """
-        edge = np.where(pull > 0, self.left, np.where(pull < 0, self.right, f))
-        gap = self.cost_at(f) + pull * (f - edge)
+        edge = np.where(dual > 0, self.left, np.where(dual < 0, self.right, f))
+        gap = self.cost_at(f) + dual * (f - edge)
         if self.curvature:
-            gap += np.maximum(np.abs(pull) - self.kink, 0) ** 2 / (2 * self.curvature)
+            gap += np.maximum(np.abs(dual) - self.kink, 0) ** 2 / (2 * self.curvature)
         return max(float(self.weights @ gap), 0.0)
 
-    def smooth_pull(self, z: Array, tau: float) -> Array:
-        """The pull of the loss with its kinks rounded to a curvature of 1/tau, the larger one."""
+    def smooth_dual(self, z: Array, tau: float) -> Array:
+        """The dual variable once the kinks are rounded to a curvature of 1/tau, the larger one."""
         way = self.shortfall(z)
         if not self.curvature:
             way *= 1 / tau
@@ -124,15 +124,15 @@ class Rows:
             np.minimum(size, self.cap, out=size)
         return np.copysign(size, way, out=size)
 
-    def smooth_curvature(self, pull: Array, tau: float) -> Array:
-        """The weighted second derivative of the rounded loss, which its pull determines."""
-        size = np.abs(pull)
+    def smooth_curvature(self, dual: Array, tau: float) -> Array:
+        """The weighted second derivative of the rounded loss, from its dual variable."""
+        size = np.abs(dual)
         curved = (size < self.cap) & ((size > 0) | (self.left == self.right))
         bend = np.where(size < self.kink, 1 / tau, self.curvature) if self.curvature else 1 / tau
         return self.weights * bend * curved
 
-    def linear_pull(self, f: Array, centre: Array, curvature: Array, tau: float) -> Array:
-        """The rounded pull at f, if every row stayed on the piece that ``centre`` is on."""
+    def linear_dual(self, f: Array, centre: Array, curvature: Array, tau: float) -> Array:
+        """The rounded dual variable at f, if each row stayed on the piece of ``centre``."""
         edge = np.where(centre > 0, self.left, self.right)
         way = np.where(curvature > 0, edge - f, 0)
         if self.curvature:
@@ -140,8 +140,8 @@ class Rows:
         return centre + curvature / self.weights * way
 
     @_in_blocks
-    def pull(self, f: Array) -> Array:
-        """The pull of the exact loss, taken as zero at a kink."""
+    def dual(self, f: Array) -> Array:
+        """The dual variable of the exact loss, taken as zero at a kink."""
         way = self.shortfall(f)
         return np.sign(way) * (self.slope(np.abs(way)) if self.curvature else self.cap)
 
@@ -154,21 +154,21 @@ class Rows:
             return np.minimum(np.abs(signed), np.abs(signed - knee))
         return np.abs(signed, out=signed)
 
-    def is_quadratic(self, pull: Array) -> Array:
-        """The rows whose exact pull changes with f."""
-        return (pull != 0) & (np.abs(pull) < self.cap)
+    def is_quadratic(self, dual: Array) -> Array:
+        """The rows whose exact dual variable changes with f."""
+        return (dual != 0) & (np.abs(dual) < self.cap)
 
     def natural_tau(self, f: Array) -> float:
-        """A typical residual over a typical pull: the tau at which most rows are rounded."""
+        """A typical residual over a typical slope: the tau at which most rows are rounded."""
         distance = np.abs(self.shortfall(f))
-        pull = self.weights @ (self.slope(distance) * (distance > 0))
-        return float(self.weights @ distance / pull) if pull else 0.0
+        dual = self.weights @ (self.slope(distance) * (distance > 0))
+        return float(self.weights @ distance / dual) if dual else 0.0
 
-    def differ_in_piece(self, pull: Array, other: Array) -> Array:
-        """The rows whose two exact pulls come from different pieces of the loss."""
+    def differ_in_piece(self, dual: Array, other: Array) -> Array:
+        """The rows whose two exact dual variables come from different pieces of the loss."""
         if not self.curvature:
-            return pull != other
-        differ = ((pull > 0) != (other > 0)) | ((pull < 0) != (other < 0))
+            return dual != other
+        differ = ((dual > 0) != (other > 0)) | ((dual < 0) != (other < 0))
         if self.cap < np.inf:
-            differ |= self.is_quadratic(pull) != self.is_quadratic(other)
+            differ |= self.is_quadratic(dual) != self.is_quadratic(other)
         return differ

@@ -32,7 +32,7 @@ class Descent:
             chosen = np.sort(np.random.default_rng(0).integers(n, size=n // _THINNING))
             part = rows.take(chosen)
             self.subsample = Descent(
-                FeatureSpace(space.features.T.take(chosen, axis=1).T),
+                space.take(chosen),
                 replace(part, weights=part.weights / part.weights.sum()),
             )
 
@@ -79,8 +79,8 @@ class Descent:
         band = max(1.5 * miss, np.quantile(margin, min(30 * space.size / len(self.rows), 1)))
         if np.mean(margin <= band) > 0.5:
             return None
-        start = Iterate(guess, space.values(guess), last.pull, last.excess)
-        tau = _tau_for(band, few.weights @ np.abs(few.pull(rough)))
+        start = Iterate(guess, space.values(guess), last.dual, last.excess)
+        tau = _tau_for(band, few.weights @ np.abs(few.dual(rough)))
         in_doubt = self.rows.margin(start.values) <= band
         return self._screen(lam, start, in_doubt, tau, [tolerance]), tau
 
@@ -91,7 +91,7 @@ class Descent:
         start = minimise(self.space, rows, lam, start, tau, tolerance, rounds=1)
         if start.gap <= tolerance * start.excess:
             return start, tau
-        rounded = np.mean((start.pull != 0) & (np.abs(start.pull) < rows.kink))
+        rounded = np.mean((start.dual != 0) & (np.abs(start.dual) < rows.kink))
         in_doubt = _nearest(rows.margin(start.values), 1.1 * rounded + 0.02)
         # Misjudged rows are cheap to take in while tau is large, so check early too.
         return self._screen(lam, start, in_doubt, start.tau, [0.3, 0.01, tolerance]), start.tau
@@ -108,7 +108,7 @@ class Descent:
             2 * share * (few.weights @ np.abs(few.shortfall(rough.values))),
         )
         start = Iterate(rough.coef, space.values(rough.coef), np.zeros(len(rows)), rough.excess)
-        tau = _tau_for(band, few.weights @ np.abs(rough.pull))
+        tau = _tau_for(band, few.weights @ np.abs(rough.dual))
         in_doubt = rows.margin(start.values) <= band
         if in_doubt.mean() > 0.3:  # the subsample settles too little
             return self._from_first_round(lam, start, tau, tolerance)
@@ -122,30 +122,30 @@ class Descent:
         Returns the start, unassessed, if nearly all rows end up in doubt.
         """
         space, rows = self.space, self.rows
-        held = rows.pull(start.values)
-        coef, pull, next_tau = start.coef, start.pull, tau
+        held = rows.dual(start.values)
+        coef, dual, next_tau = start.coef, start.dual, tau
         for attempt in range(10):
             near = np.flatnonzero(in_doubt)
             if not 0 < len(near) <= 0.7 * len(rows):
                 break
             tolerance = tolerances[min(attempt, len(tolerances) - 1)]
             small, part, own = space.narrow(rows, near, coef, start.values, held, lam)
-            first = Iterate(own, small.values(own), pull[near])
+            first = Iterate(own, small.values(own), dual[near])
             found = minimise(small, part, lam, first, next_tau, tolerance / 2, start.excess)
 
             solution = space.widen(rows, near, found.coef, held, lam)
             values = space.values(solution)
-            exact = rows.pull(values)
+            exact = rows.dual(values)
             misjudged = rows.differ_in_piece(exact, held)
-            exact[near], misjudged[near] = found.pull, False
+            exact[near], misjudged[near] = found.dual, False
             wrong, early = np.count_nonzero(misjudged), attempt < len(tolerances) - 1
             if not wrong and not early:
-                # A row that was set aside has its exact pull, and so adds nothing to the gap.
+                # A row set aside has its exact dual variable, so adds nothing to the gap.
                 excess = rows.risk(values) + lam * space.norm(solution, values)
                 return Iterate(solution, values, exact, excess, found.gap)
             share = len(near) / len(rows)
             if wrong < 0.1 * len(near):  # close: carry on from here
-                coef, pull = solution, np.where(misjudged, held, exact)
+                coef, dual = solution, np.where(misjudged, held, exact)
                 next_tau = 3 * found.tau if early else tau / 25
                 in_doubt = in_doubt | misjudged
                 if early:
@@ -157,8 +157,8 @@ class Descent:
         return replace(start, gap=np.inf)
 
 
-def _tau_for(band: float, typical_pull: Array | float) -> float:
-    return float(band / typical_pull / 4) if typical_pull and band else 1.0
+def _tau_for(band: float, typical_dual: Array | float) -> float:
+    return float(band / typical_dual / 4) if typical_dual and band else 1.0
 
 
 def _nearest(margin: Array, share: float) -> Array:

@@ -1,7 +1,7 @@
 """The two ways to hold f: by coefficients on features, or by α on the kernel matrix.
 
 Each gives Newton's method the fitted values, its share of the duality gap, and a step for a given
-curvature of each row's loss. A *force* is a row's weight times its pull.
+curvature of each row's loss. ``weighted_dual`` is a row's weight times its dual variable.
 """
 
 from dataclasses import dataclass, field, replace
@@ -14,6 +14,7 @@ from intervalstats.arrays import Array
 from intervalstats.solvers.svr import linear
 from intervalstats.solvers.svr.bordered import BorderedSystem
 from intervalstats.solvers.svr.rows import Rows
+from intervalstats.solvers.svr.sparse import SparseFeatures
 
 
 class Step(NamedTuple):
@@ -31,7 +32,7 @@ class FeatureSpace:
     Rows that were set aside add ½ β'Aβ − c'β to the penalty; ``settled`` is (A, c).
     """
 
-    features: Array
+    features: Array | SparseFeatures
     settled: tuple[Array, Array] | None = None
 
     @property
@@ -44,42 +45,56 @@ class FeatureSpace:
     def norm(self, coef: Array, values: Array) -> float:
         return float(coef @ coef)
 
+    def take(self, rows: Array, settled: tuple[Array, Array] | None = None) -> "FeatureSpace":
+        if isinstance(self.features, SparseFeatures):
+            return FeatureSpace(self.features.take(rows), settled)
+        return FeatureSpace(self.features.T.take(rows, axis=1).T, settled)
+
+    def _cross_product(self, weights: Array) -> Array:
+        if isinstance(self.features, SparseFeatures):
+            return self.features.cross_product(weights)
+        return linear.cross_product(self.features, weights)
+
     def _penalty_gradient(self, coef: Array, lam: float) -> Array:
         if self.settled is None:
             return 2 * lam * coef
         return 2 * lam * coef + self.settled[0] @ coef - self.settled[1]
 
-    def mismatch(self, coef: Array, force: Array, lam: float) -> float:
+    def mismatch(self, coef: Array, weighted_dual: Array, lam: float) -> float:
         """λ‖f − Σ αᵢ k(·, xᵢ)‖², the penalty's share of the duality gap."""
-        residual = force @ self.features - self._penalty_gradient(coef, lam)
+        residual = weighted_dual @ self.features - self._penalty_gradient(coef, lam)
         return float(residual @ residual) / (4 * lam)
 
-    def step(self, coef: Array, values: Array, force: Array, curvature: Array, lam: float) -> Step:
+    def step(
+        self, coef: Array, values: Array, weighted_dual: Array, curvature: Array, lam: float
+    ) -> Step:
         gradient = self._penalty_gradient(coef, lam)
-        penalty = 2 * lam * np.eye(self.size)
+        hessian = self._cross_product(curvature)
+        hessian.flat[:: self.size + 1] += 2 * lam
         if self.settled is not None:
-            penalty += self.settled[0]
-        hessian = penalty + linear.cross_product(self.features, curvature)
-        change = linear.solve_features(hessian, force @ self.features - gradient)
-        slope, bend = float(change @ gradient), float(change @ penalty @ change)
-        return Step(change, self.values(change), slope, bend)
+            hessian += self.settled[0]
+        change = linear.solve_features(hessian, weighted_dual @ self.features - gradient)
+        bend = 2 * lam * change @ change
+        if self.settled is not None:
+            bend += change @ self.settled[0] @ change
+        return Step(change, self.values(change), float(change @ gradient), float(bend))
 
     def narrow(
-        self, rows: Rows, near: Array, coef: Array, values: Array, pull: Array, lam: float
+        self, rows: Rows, near: Array, coef: Array, values: Array, dual: Array, lam: float
     ) -> tuple["FeatureSpace", Rows, Array]:
         """The problem on the near rows, with every other row held on its present piece."""
-        force = rows.weights * pull
+        weighted_dual = rows.weights * dual
         quadratic = np.zeros((self.size, self.size))
         if rows.curvature:
-            curvature = rows.curvature * rows.weights * rows.is_quadratic(pull)
+            curvature = rows.curvature * rows.weights * rows.is_quadratic(dual)
             curvature[near] = 0
-            quadratic = linear.cross_product(self.features, curvature)
-            force += curvature * values
-        force[near] = 0
-        settled = quadratic, force @ self.features
-        return FeatureSpace(self.features.T.take(near, axis=1).T, settled), rows.take(near), coef
+            quadratic = self._cross_product(curvature)
+            weighted_dual += curvature * values
+        weighted_dual[near] = 0
+        settled = quadratic, weighted_dual @ self.features
+        return self.take(near, settled), rows.take(near), coef
 
-    def widen(self, rows: Rows, near: Array, coef: Array, pull: Array, lam: float) -> Array:
+    def widen(self, rows: Rows, near: Array, coef: Array, dual: Array, lam: float) -> Array:
         """The whole problem's coefficients, from the narrowed problem's."""
         return coef
 
@@ -94,6 +109,8 @@ class GramSpace:
     gram: Array
     #: The curvature of each row on its quadratic piece, if most steps leave most rows there.
     usual: Array | None = None
+    #: Whether a few digits of the solution will do, so that single precision may serve.
+    rough: bool = False
     _inverse: dict[float, Array | None] = field(default_factory=dict)
 
     @property
@@ -110,13 +127,15 @@ class GramSpace:
     def norm(self, coef: Array, values: Array) -> float:
         return float(coef @ values)
 
-    def mismatch(self, coef: Array, force: Array, lam: float) -> float:
-        residual = force - 2 * lam * coef
+    def mismatch(self, coef: Array, weighted_dual: Array, lam: float) -> float:
+        residual = weighted_dual - 2 * lam * coef
         return max(float(residual @ self.values(residual)), 0.0) / (4 * lam)
 
-    def step(self, coef: Array, values: Array, force: Array, curvature: Array, lam: float) -> Step:
-        """Solve (2λI + DK) Δ = force − 2λα, where D holds the curvatures."""
-        residual = force - 2 * lam * coef
+    def step(
+        self, coef: Array, values: Array, weighted_dual: Array, curvature: Array, lam: float
+    ) -> Step:
+        """Solve (2λI + DK) Δ = weighted_dual − 2λα, where D holds the curvatures."""
+        residual = weighted_dual - 2 * lam * coef
         if (change := self._step_from_usual(residual, curvature, lam)) is not None:
             moved = self.values(change)
         else:
@@ -153,7 +172,8 @@ class GramSpace:
             return None
         if lam not in self._inverse:
             self._inverse.clear()
-            self._inverse[lam] = linear.ridge_inverse(self.gram, ridge)
+            single = self.rough and ridge.min() > 1e-5 * np.trace(self.gram)
+            self._inverse[lam] = linear.ridge_inverse(self.gram, ridge, single)
         if (inverse := self._inverse[lam]) is None:
             return None
         target = residual / usual
@@ -166,16 +186,16 @@ class GramSpace:
         return linear.multiply(inverse, target)
 
     def narrow(
-        self, rows: Rows, near: Array, coef: Array, values: Array, pull: Array, lam: float
+        self, rows: Rows, near: Array, coef: Array, values: Array, dual: Array, lam: float
     ) -> tuple["GramSpace", Rows, Array]:
         """The problem on the near rows. The others have a fixed α, which shifts the zones."""
-        shift = self.values(self.widen(rows, near, np.zeros(len(near)), pull, lam))[near]
+        shift = self.values(self.widen(rows, near, np.zeros(len(near)), dual, lam))[near]
         part = rows.take(near)
         part = replace(part, left=part.left - shift, right=part.right - shift)
         return GramSpace(linear.principal(self.gram, near)), part, coef[near]
 
-    def widen(self, rows: Rows, near: Array, coef: Array, pull: Array, lam: float) -> Array:
-        alpha = rows.weights * pull / (2 * lam)
+    def widen(self, rows: Rows, near: Array, coef: Array, dual: Array, lam: float) -> Array:
+        alpha = rows.weights * dual / (2 * lam)
         alpha[near] = coef
         return alpha
 
