@@ -1,7 +1,12 @@
-"""The one call to OSQP."""
+"""The one call to OSQP, which must leave the process as it found it.
 
-import contextlib
-import io
+OSQP takes over Ctrl-C while it solves, and keeps the handler that it displaced in one global
+variable. Two solves at once would lose that handler for good, so they take turns.
+"""
+
+import ctypes
+import signal
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +14,8 @@ import numpy as np
 from scipy import sparse
 
 from intervalstats.arrays import Array
+
+_TURN = threading.Lock()
 
 
 def refinements(
@@ -21,13 +28,15 @@ def refinements(
     """
     import osqp
 
+    # Polishing prints a line if no constraint binds, even when not verbose. So add a variable that
+    # always presses against its limit.
     problem = osqp.OSQP()
     problem.setup(
-        sparse.csc_matrix(sparse.triu(sparse.csc_matrix(hessian))),
-        gradient,
-        sparse.csc_matrix(constraints),
-        lower,
-        upper,
+        sparse.csc_matrix(sparse.triu(sparse.block_diag([hessian, [[1.0]]]))),
+        np.append(gradient, 1),
+        sparse.csc_matrix(sparse.block_diag([constraints, [[1.0]]])),
+        np.append(lower, 0),
+        np.append(upper, np.inf),
         verbose=False,
         polishing=True,
         polish_refine_iter=10,
@@ -35,9 +44,18 @@ def refinements(
     )
     for tolerance in (1e-4, 1e-7, 1e-10):
         problem.update_settings(eps_abs=tolerance, eps_rel=tolerance)
-        with contextlib.redirect_stdout(io.StringIO()):  # polishing prints, even when not verbose
-            result = problem.solve(raise_error=False)
-        if result.info.status == "interrupted":  # OSQP catches Ctrl-C itself
-            raise KeyboardInterrupt
+        result = _solve(problem)
         if np.isfinite(result.x).all() and np.isfinite(result.y).all():
-            yield np.array(result.x), np.array(result.y)
+            yield np.array(result.x[:-1]), np.array(result.y[:-1])
+
+
+def _solve(problem: Any) -> Any:
+    """Solve, and hand a Ctrl-C that OSQP caught to the process's own handler."""
+    # The status misses a Ctrl-C during polishing. OSQP's flag has it, on systems that export it.
+    caught = getattr(ctypes.CDLL(problem.ext.__file__), "osqp_is_interrupted", bool)
+    while True:
+        with _TURN:
+            result = problem.solve(raise_error=False)
+            if result.info.status != "interrupted" and not caught():
+                return result
+            signal.raise_signal(signal.SIGINT)
