@@ -7,9 +7,10 @@ never is.
 import html
 import math
 import re
-import unicodedata
 from dataclasses import dataclass, replace
 from numbers import Integral
+
+from intervalstats.report import latex
 
 
 @dataclass(frozen=True)
@@ -104,36 +105,9 @@ def as_csv(cell: Cell) -> str:
     )
 
 
-_LATEX = {
-    **{char: "\\" + char for char in "&%$#_{}"},
-    **{char: "{" + char + "}" for char in "[]*-"},  # `\\[`, `\\*` and `--` mean something else
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-    "'": r"\textquotesingle{}",
-    '"': r"\texttt{\char34}",
-    "≤": r"$\le$",
-    "≥": r"$\ge$",
-    "−": "$-$",
-    "∞": r"$\infty$",
-}
-
-
-def _latex_character(char: str) -> str:
-    greek = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(char, ""))
-    if greek and char != "ο" and (greek[1] == "SMALL" or char in "ΓΔΘΛΞΠΣΥΦΨΩ"):
-        name = greek[2].lower().replace("lamda", "lambda")
-        return f"$\\{name if greek[1] == 'SMALL' else name.capitalize()}$"
-    return _LATEX.get(char, char)
-
-
 def as_latex(cell: Cell) -> str:
     if isinstance(cell, str):
-        return "".join(map(_latex_character, as_text(cell)))
+        return latex.escape(as_text(cell))
     template, figures = _figures(cell)
     typeset = [
         re.sub(r"e\+?(-?)0*(\d+)", r"\\times10^{\1\2}", figure)
