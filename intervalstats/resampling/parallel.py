@@ -1,19 +1,23 @@
 """Running tasks on joblib, with a progress bar when they take long."""
 
+import os
+import sys
+import threading
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from numbers import Integral
 from typing import Any, TypeVar
 
-from joblib import Parallel, delayed
-from tqdm import tqdm
+from joblib import Parallel, delayed, effective_n_jobs
+from tqdm.std import TqdmDefaultWriteLock, tqdm
 
 from intervalstats.errors import InputError
 
 T = TypeVar("T")
 
 #: Seconds of work before a progress bar appears.
-PATIENCE = 3.0
+PATIENCE = 2.5
+_TICK = 0.25  # seconds between two drawings of it
 
 _inside_task = ContextVar("inside_task", default=False)
 
@@ -26,40 +30,63 @@ def check_jobs(n_jobs: Any) -> int | None:
     return n_jobs if n_jobs is None else int(n_jobs)
 
 
+class _Bar(tqdm):
+    """A bar that leaves no thread behind, and does not fix multiprocessing's start method."""
+
+    monitor_interval = 0
+
+
+_Bar.set_lock(TqdmDefaultWriteLock.th_lock)
+
+
 class Runner:
-    """One progress bar over one or more batches of tasks. Work inside a task shows none."""
+    """One progress bar over one or more batches of tasks. Work inside a task shows none.
+
+    A thread draws the bar, so that it appears, and its clock runs, while a long task does.
+    """
 
     def __init__(self, label: str, n_jobs: int | None) -> None:
-        self.n_jobs = check_jobs(n_jobs)
-        self.bar = tqdm(
-            desc=label,
-            total=0,
-            delay=PATIENCE,
-            mininterval=0.5,
-            leave=False,
-            unit="task",
-            disable=_inside_task.get(),
-        )
+        self.label, self.n_jobs = label, check_jobs(n_jobs)
+        self._total = self._done = 0
+        self._parallel: Parallel | None = None  # the batch that joblib is running
+        self._finished = threading.Event()
+        self._painter = threading.Thread(target=self._paint, daemon=True)
 
     def __enter__(self) -> "Runner":
+        is_off = os.environ.get("TQDM_DISABLE", "").lower() not in ("", "0", "false", "no", "off")
+        if not (is_off or _inside_task.get() or sys.stderr is None):
+            self._painter.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.bar.close()
+        self._finished.set()
+        if self._painter.is_alive():
+            self._painter.join()
+
+    def _paint(self) -> None:
+        options = {"delay": PATIENCE, "miniters": 0, "leave": False, "disable": False}
+        with _Bar(desc=self.label, unit="task", smoothing=0, **options) as bar:
+            while not self._finished.wait(_TICK):
+                done = self._done + getattr(self._parallel, "n_completed_tasks", 0)
+                bar.total = self._total
+                bar.update(done - bar.n)
 
     def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> list[T]:
         """``function(*task)`` for each task, in order.
 
         With ``n_jobs=None`` an enclosing ``joblib.parallel_config`` decides where they run.
         """
-        self.bar.total += len(tasks)
-        n_jobs = 1 if _inside_task.get() else self.n_jobs
-        results = []
-        for result in Parallel(n_jobs, return_as="generator")(
-            delayed(_run_task)(function, *task) for task in tasks
-        ):
-            results.append(result)
-            self.bar.update()
+        self._total += len(tasks)
+        # Even for one job, joblib would fix multiprocessing's start method for the process.
+        if _inside_task.get() or effective_n_jobs(self.n_jobs) == 1:
+            results = []
+            for task in tasks:
+                results.append(_run_task(function, *task))
+                self._done += 1
+            return results
+        self._parallel = Parallel(self.n_jobs)
+        results = self._parallel(delayed(_run_task)(function, *task) for task in tasks)
+        self._parallel, self._done = None, self._total
         return results
 
 
