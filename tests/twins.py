@@ -44,13 +44,14 @@ def svr(k, lower, upper, weights, rule, loss, epsilon, lam, delta=None):
     return objective, f.value
 
 
-def lasso(x, y, weights, lam, spread):
+def lasso(x, y, weights, lam, spread, hukuhara=True):
     """One equation of the set-arithmetic lasso, with an intercept: its objective and fit."""
     w = weights / weights.sum()
     centred = x - w @ x
     sd, b = np.sqrt(w @ centred**2), cp.Variable(x.shape[1])
     loss = w @ cp.square(y - w @ y - centred @ b) / 2
-    objective = _minimum(loss + lam * sd @ cp.abs(b), [b >= 0, x @ b <= y] if spread else [])
+    constraints = [b >= 0] * spread + [x @ b <= y] * (spread and hukuhara)
+    objective = _minimum(loss + lam * sd @ cp.abs(b), constraints)
     return objective, w @ y + centred @ b.value
 
 

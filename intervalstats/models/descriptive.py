@@ -14,6 +14,7 @@ from intervalstats.design.rows import MissingRule
 from intervalstats.design.specification import specify
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns as tables
+from intervalstats.intervals.coarse import group_keys
 from intervalstats.intervals.vector import Intervals
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
@@ -220,28 +221,12 @@ def _read_all(frame: pd.DataFrame, terms: Any, missing_end: str) -> dict[Any, In
     return {term: _read(frame, term, missing_end) for term in terms}
 
 
-def _keys(frame: pd.DataFrame, by: Any) -> list[pd.Series]:
-    keys = [
-        tables.align(key, frame.index, "by")
-        if pd.api.types.is_list_like(key)
-        else tables.pick(frame, key)
-        for key in (by if isinstance(by, list) else [by])
-    ]
-    for key in keys:
-        if (blank := tables.is_blank(key)).any():
-            raise InputError(
-                f"by is missing in {rows(frame.index[blank])}, so these rows have no group. "
-                "Fill it in, or remove them."
-            )
-    return keys
-
-
 def _groups(frame: pd.DataFrame, by: Any) -> Iterator[tuple[tuple[Any, ...], Array]]:
     """Each group's labels, and the positions of its rows."""
     if by is None:
         yield (), np.arange(len(frame))
         return
-    keys = [key.reset_index(drop=True) for key in _keys(frame, by)]
+    keys = [key.reset_index(drop=True) for key in group_keys(frame, by)]
     for group, own in pd.Series(np.arange(len(frame))).groupby(keys, observed=True):
         yield group, own.to_numpy()
 
@@ -249,7 +234,7 @@ def _groups(frame: pd.DataFrame, by: Any) -> Iterator[tuple[tuple[Any, ...], Arr
 def _stacked(blocks: dict[Any, pd.DataFrame], frame: pd.DataFrame, by: Any) -> pd.DataFrame:
     if by is None:
         return blocks[()]
-    return pd.concat(blocks, names=[*(key.name for key in _keys(frame, by)), None])
+    return pd.concat(blocks, names=[*(key.name for key in group_keys(frame, by)), None])
 
 
 def _moments(values: Intervals, tau: float) -> dict[str, float]:

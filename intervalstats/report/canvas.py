@@ -71,18 +71,24 @@ def _title(ax: Axes, title: str) -> None:
 
 
 def _label_levels(ax: Axes, levels: list[str]) -> None:
-    """Name a factor's levels: upright if they fit, else slanted, and then only as many as fit."""
-    levels = [name if len(name) <= 28 else f"{name[:16]}…{name[-11:]}" for name in levels]
+    """Name a factor's levels: upright if they fit, else turned, and then only as many as fit."""
     ax.set_xlim(-0.6, len(levels) - 0.4)
     room = 0.85 * ax.bbox.width / (len(levels) + 0.2)  # the layout may yet narrow the axes
     line = 1.2 * ax.get_xticklabels()[0].get_fontsize() * ax.figure.dpi / 72
     step = int(np.ceil(line / room))
-    ax.set_xticks(range(0, len(levels), step), levels[::step], parse_math=False)
-    texts = ax.get_xticklabels()
-    if max(text.get_window_extent().width for text in texts) > room * step:
-        angle = 40 if room * np.sin(np.radians(40)) > line else 90
-        for text in texts:
-            text.set(rotation=angle, ha="right", va="center", rotation_mode="anchor")
+    places, names = range(0, len(levels), step), levels[::step]
+    ax.set_xticks(places, names, parse_math=False)
+    longest = max(text.get_window_extent().width for text in ax.get_xticklabels())
+    if longest <= room * step:
+        return
+    # A slanted name needs room beside the next, and the first hangs out to the left.
+    angle = 40 if room > 1.6 * line and longest < ax.bbox.width / 2 else 90
+    half = max(int(0.6 * ax.bbox.height / line), 4)  # characters; more would squeeze out the data
+    names = [
+        name if len(name) <= 2 * half + 1 else f"{name[:half]}…{name[-half:]}" for name in names
+    ]
+    turned = {"rotation": angle, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+    ax.set_xticks(places, names, parse_math=False, **turned)
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Any, str]] | None = None) -> None:
@@ -171,7 +177,7 @@ def rectangles(
     # Fade the outlines as more of them lie on top of each other.
     layers = (x[1] - x[0]) @ (y[1] - y[0]) / (np.ptp(x) * np.ptp(y) or 1)
     edge = to_rgba(color, opacity * max(0.8 / np.sqrt(1 + layers + len(corners) / 200), 0.12))
-    fill = to_rgba(color, 0 if name else opacity * min(0.15, 1.5 / len(corners)))
+    fill = to_rgba(color, 0 if name or opacity < 1 else min(0.15, 1.5 / len(corners)))
     ax.add_collection(
         PolyCollection(list(corners), facecolors=[fill], edgecolors=[edge], linewidths=0.7)
     )

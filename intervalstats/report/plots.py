@@ -8,8 +8,6 @@ from intervalstats.arrays import Array
 from intervalstats.report import canvas
 from intervalstats.report.canvas import DATA, FIT, SECOND, Axes, Ends
 
-_MAX_RECTANGLES = 80
-
 
 def curve(
     ax: Axes, grid: Array, fitted: Array, band: Ends | None, discrete: bool, names: tuple[str, str]
@@ -41,19 +39,11 @@ def curve(
         ax.fill_between(grid, *fitted.T, color=FIT, alpha=0.12, linewidth=0, zorder=2)
 
 
-def observed_and_fitted(ax: Axes, x: Ends, y: Ends, fitted: Ends, weights: Array) -> None:
-    """Each row as a rectangle, observed and fitted. Of many rows, only some fits are drawn."""
-    span, n = canvas.limits(*y, *fitted), len(weights)
-    some = np.arange(n)
-    if n <= _MAX_RECTANGLES:
-        canvas.rectangles(ax, x, y, DATA, "observed")
-        ax.set(xlim=canvas.limits(*x), ylim=span)
-    else:
-        canvas.shade(ax, x, y, weights, span)
-        ax.fill([], [], color="0.6", label="observed")
-        some = np.argsort(x[0] + x[1])[np.linspace(0, n - 1, 30).astype(int)]
-    name = "fitted" if len(some) == n else f"fitted, {len(some)} of the rows"
-    canvas.rectangles(ax, (x[0][some], x[1][some]), (fitted[0][some], fitted[1][some]), FIT, name)
+def observed_and_fitted(ax: Axes, x: Ends, y: Ends, fitted: Ends) -> None:
+    """Each row as two rectangles, the observed and the fitted."""
+    canvas.rectangles(ax, x, y, DATA, "observed")
+    canvas.rectangles(ax, x, fitted, FIT, "fitted")
+    ax.set(xlim=canvas.limits(*x), ylim=canvas.limits(*y, *fitted))
 
 
 def agreement(ax: Axes, fitted: Array, observed: Array) -> None:

@@ -1,44 +1,81 @@
 """The lasso for one equation, on all rows or on a reweighted part of them."""
 
+from typing import Any
+
 import numpy as np
+from scipy import sparse
 
 from intervalstats import memory
 from intervalstats.arrays import Array, is_constant, mean
 from intervalstats.solvers import quadratic
 
 GRID_SIZE, GRID_RATIO = 100, 1e-4
+#: Below this share of the largest λ, the penalty is lost in the solver's rounding.
+LEAST_RATIO = 1e-12
+
+
+def extension(grid: Array) -> Array:
+    """The next values of λ below a grid: four decades of five each, or none at the very bottom."""
+    if grid[-1] <= 2 * LEAST_RATIO * grid[0]:
+        return grid[:0]
+    return grid[-1] * np.geomspace(1, GRID_RATIO, 21)[1:]
 
 
 class Lasso:
     """Minimise ‖y − b₀ − Xb‖²/(2n) + λ Σ sⱼ|bⱼ|, where sⱼ is column j's standard deviation or 1.
 
-    With ``limits``, also b ≥ 0 and Xb ≤ limits in every row.
+    If ``positive``, also b ≥ 0; with ``limits``, also Xb ≤ limits in every row. X may be sparse.
     """
 
     def __init__(
-        self, x: Array, y: Array, weights: Array, intercept: bool, scale: bool, limits: Array | None
+        self,
+        x: Any,
+        y: Array,
+        weights: Array,
+        intercept: bool,
+        scale: bool,
+        positive: bool = False,
+        limits: Array | None = None,
     ) -> None:
-        p = x.shape[1]
-        memory.require(8 * p * p, f"A lasso on {p:,} columns", "Screen out some predictors first.")
-        self.x, self.y, self.weights, self.limits = x, y, weights, limits
-        self.intercept, self.scale = intercept, scale
+        n, p = x.shape
+        memory.require(
+            12 * p * p + (0 if sparse.issparse(x) else n * p),
+            f"A lasso on {p:,} columns",
+            "Screen out some predictors first, or merge the rare levels of a factor.",
+        )
+        self.x, self.y, self.weights = x, y, weights
+        self.intercept, self.scale, self.positive, self.limits = intercept, scale, positive, limits
+        # Moments are taken about the means, to keep their digits. A column that is mostly zero
+        # loses none about zero, and stays sparse.
         self.origin = np.append(mean(x, weights), mean(y, weights))
+        if sparse.issparse(x):
+            self.origin[:-1] *= 2 * weights @ (x != 0) > weights.sum()
         self.moments = self._moments(slice(None), weights)
         # A constant is exactly its mean, whatever rounding the mean suffered.
         small = np.diag(self.moments)[1:] <= 1e-18 * weights.sum() * self.origin**2
-        for j in np.flatnonzero(small):
-            if is_constant(x[:, j] if j < p else y):
+        for j in np.flatnonzero(small & (self.origin != 0)):
+            if is_constant(x @ (np.arange(p) == j) if j < p else y):
                 self.moments[j + 1] = self.moments[:, j + 1] = 0
         self._varies = np.diag(self.moments) > 0
         self._working: Array | None = None
 
+    @property
+    def met_limits(self) -> bool:
+        """Whether a row's limit has been in the way of any fit to the whole sample."""
+        return self._working is not None and len(self._working) > 0
+
     def _moments(self, rows: Array | slice, weights: Array) -> Array:
-        """The weighted cross-products of [1, X, y], about the whole sample's means."""
-        z = np.empty((len(weights), len(self.origin) + 1), order="F")
-        z[:, 0] = 1
+        """The weighted cross-products of [1, X, y], about the origin."""
+        y, roots = self.y[rows] - self.origin[-1], np.sqrt(weights)[:, None]
+        if sparse.issparse(self.x):
+            ones = sparse.csr_array(np.ones((len(y), 1)))
+            x = self.x[rows] - ones @ sparse.csr_array(self.origin[None, :-1])
+            z = sparse.csr_array(sparse.hstack([ones, x, sparse.csr_array(y[:, None])]) * roots)
+            return (z.T @ z).toarray()
+        z = np.empty((len(y), len(self.origin) + 1), order="F")
+        z[:, 0], z[:, -1] = 1, y
         np.subtract(self.x[rows], self.origin[:-1], out=z[:, 1:-1])
-        z[:, -1] = self.y[rows] - self.origin[-1]
-        z *= np.sqrt(weights)[:, None]
+        z *= roots
         return z.T @ z
 
     def _program(self, weights: Array | None) -> tuple[quadratic.Program, Array, Array]:
@@ -61,17 +98,18 @@ class Lasso:
             second[:-1, :-1],
             second[:-1, -1],
             float(np.sqrt(second[-1, -1])),
-            positive=limits is not None,
+            positive=self.positive,
             rows=None if limits is None else self.x,
             limits=limits,
+            means=means[:-1] if self.intercept else None,
         )
         return program, sd[:-1] if self.scale else np.ones(len(sd) - 1), means
 
     def grid(self) -> Array:
         """Log-spaced values of λ, down from the least at which every slope is zero."""
         program, shares, _ = self._program(None)
-        pull = program.c if self.limits is not None else np.abs(program.c)
-        top = (pull[shares > 0] / shares[shares > 0]).max(initial=0)
+        gradient = program.c if self.positive else np.abs(program.c)
+        top = (gradient[shares > 0] / shares[shares > 0]).max(initial=0)
         return np.geomspace(top, top * GRID_RATIO, GRID_SIZE) if top > 0 else np.zeros(1)
 
     def path(self, lams: Array, weights: Array | None = None) -> tuple[Array, Array]:

@@ -8,7 +8,6 @@ from sklearn.model_selection import KFold
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
-from intervalstats.solvers import active_set
 from tests import twins
 from tests.support import BP_FORMULA, close, peer_cases, reference, seeds, shared
 
@@ -111,17 +110,23 @@ def test_random_problems_are_feasible_and_match_the_twin(seed, lam, n, p):
     data, formula = random_ranges(seed, n, p)
     formula += ["", " + g + z", " + g * z"][seed % 3]
     model = (
-        ismf.lasso(formula, data, lam=lam, weights="w")
+        ismf.lasso(formula, data, lam=lam, weights="w", weight_type="sampling")
         if lam
-        else ismf.ls(formula, data, weights="w")
+        else ismf.ls(formula, data, weights="w", weight_type="sampling")
     )
     fit, w = model.fit(), data.w.to_numpy()
     for part, y in (("mid", (data.lo + data.hi) / 2), ("spr", (data.hi - data.lo) / 2)):
         x = model.design_matrices()[part]
-        expected = twins.lasso(x.to_numpy()[:, 1:], y.to_numpy(), w, lam, part == "spr")[1]
+        columns = x.iloc[:, 1:]
+        if part == "spr" and seed % 3:  # each slope of z is a pair, within the rows where it acts
+            acts = pd.get_dummies(data.g).to_numpy() if seed % 3 == 2 else np.ones((n, 1), bool)
+            z = np.where(acts, data[["z"]], np.nan)
+            pairs = np.nan_to_num(np.hstack([z - np.nanmin(z, 0), np.nanmax(z, 0) - z]))
+            columns = np.hstack([columns.drop(columns=columns.filter(like="z")), pairs])
+        expected = twins.lasso(np.array(columns), y.to_numpy(), w, lam, part == "spr")[1]
         close(x @ fit.params[part], expected, 1e-5)
-    assert (fit.params["spr"] >= 0).all()
-    assert (x.iloc[:, 1:] @ fit.params["spr"].iloc[1:] <= y + 1e-10).all()
+    assert (fit.params["spr"].filter(regex=r"\(") >= 0).all()
+    assert fit.rows_without_residual.empty
     close(np.average(fit.resid, axis=0, weights=w), [fit.delta.lower, fit.delta.upper])
 
 
@@ -205,13 +210,12 @@ def test_the_path_with_more_columns_than_rows():
         close(path.loc[fit.lam[part]], fit.params[part].iloc[1:])
 
 
-def test_standard_errors_are_given_only_where_valid(data):
+def test_the_errors_of_the_mid_are_statsmodels(data):
     data["m"] = (data.lo + data.hi) / 2
     fit = ismf.ls("[lo, hi] ~ x + g", data).fit()
     ols = smf.ols("m ~ x + g", data).fit()
     close(fit.bse["mid"], ols.bse[fit.bse["mid"].index])
     close(fit.conf_int().loc["mid"], ols.conf_int().loc[fit.bse["mid"].index])
-    assert fit.bse["spr"].isna().all()
     weighted = smf.wls("m ~ x", data, weights=data.z).fit(cov_type="HC1")
     close(ismf.cm("[lo, hi] ~ x", data, weights="z").fit().bse, weighted.bse)
 
@@ -220,7 +224,7 @@ def test_design_matrices_and_the_canonical_decomposition(data):
     model = ismf.ls("[lo, hi] ~ [a, b] + x", data)
     matrices, blocks = model.design_matrices(), model.canonical_blocks()
     assert list(matrices["mid"]) == ["Intercept", "mid([a, b])", "x", "spr([a, b])"]
-    assert list(matrices["spr"]) == ["Intercept", "spr([a, b])", "|mid([a, b])|", "|x|"]
+    assert list(matrices["spr"]) == ["Intercept", "spr([a, b])", "|mid([a, b])|", "x"]
     m, s, c, r = (ism.Intervals.from_pandas(blocks[name]["[a, b]"]) for name in "MSCR")
     close((m + s).to_frame(), data[["a", "b"]])
     fit = ismf.ls("[lo, hi] ~ [a, b]", data).fit()
@@ -277,9 +281,3 @@ def test_unidentified_columns_are_named(data):
         ismf.ls("[lo, hi] ~ x + k", data.assign(k=0.1)).fit()
     with pytest.raises(ism.InputError, match=r"3 rows for the 4 coefficients.*lasso"):
         ismf.ls("[lo, hi] ~ x + [a, b]", data[:3]).fit()
-
-
-def test_an_answer_that_is_not_optimal_raises(bp, monkeypatch):
-    monkeypatch.setattr(active_set.ActiveSet, "_release", lambda *args, **kwargs: False)
-    with pytest.raises(ism.ConvergenceError, match="optimality"):
-        ismf.ls(BP_FORMULA, bp).fit()

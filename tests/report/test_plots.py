@@ -50,9 +50,9 @@ def test_the_effect_holds_the_others_typical(family, data):
         fit.plot(x="lo")
 
 
-def test_bands_follow_the_bootstrap(family, data):
+def test_bands_follow_the_errors(family, data):
     fit = family("[lo, hi] ~ x", data)
-    assert "95% confidence band" not in legend(fit.plot())
+    assert ("95% confidence band" in legend(fit.plot())) == (fit.cov_type is not None)
     assert "95% confidence band" in legend(drawn(fit.bootstrap(20).plot()))
 
 
@@ -67,8 +67,9 @@ def test_names_are_not_mathematics(data):
 
 def test_rectangles_paths_and_curves(bp):
     fit = ismf.lasso(BP_FORMULA, bp).fit()
-    ax = drawn(fit.plot(x="[pulse_lo,pulse_hi]"))
-    assert [len(boxes.get_paths()) for boxes in ax.collections] == [59, 59]
+    ax = drawn(ismf.ls(BP_FORMULA, bp[:15]).fit().plot(x="[pulse_lo,pulse_hi]"))
+    assert [len(boxes.get_paths()) for boxes in ax.collections] == [15, 15]
+    assert legend(drawn(fit.plot(x="[pulse_lo,pulse_hi]"))) == ["fitted range"]
     for equation in ("mid", "spr"):
         ax = drawn(fit.plot_cv(equation=equation))
         assert legend(ax)[1:] == ["λ min", "λ 1se"]
@@ -117,3 +118,13 @@ def test_labels_and_legends_keep_clear(size, levels, length):
         assert apart * np.sin(np.radians(angle)) >= first.get_fontsize() * ax.figure.dpi / 72
     else:
         assert not first.get_window_extent().overlaps(second.get_window_extent())
+
+
+def test_the_default_plot_of_many_rectangles_shows_mids_and_spreads(bp):
+    fit = ismf.ls(BP_FORMULA, bp).fit()
+    mids, spreads = drawn(fit.plot()).figure.axes
+    (low, high), observed = fit.fittedvalues.to_numpy().T, ism.Intervals(bp.dbp_lo, bp.dbp_hi)
+    close(mids.collections[0].get_offsets().T, [(low + high) / 2, observed.mid])
+    close(spreads.collections[0].get_offsets().T, [(high - low) / 2, observed.spr])
+    assert spreads.get_title() == "Spread, R² = 0.26"
+    assert mids.bbox.x1 < spreads.get_tightbbox().x0

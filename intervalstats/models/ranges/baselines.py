@@ -9,23 +9,27 @@ from intervalstats.design.mid_spread import Layout, every, mid_layout, spread_la
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.inference.estimate import Parameters
-from intervalstats.models.base import linear
 from intervalstats.models.ranges.family import (
     Range,
     RangeEstimate,
     RangeEstimator,
     RangeModel,
-    RangeResults,
-    equation,
-    regression,
+    least_squares,
 )
-from intervalstats.solvers import quadratic
+from intervalstats.models.ranges.ordinary import (
+    ConstrainedEstimate,
+    ConstrainedModel,
+    ConstrainedResults,
+)
+from intervalstats.models.ranges.results import RangeResults
+from intervalstats.models.ranges.spread import SpreadProblem
 
 
 class _Centre(Range):
     def mid_and_spread(self, parameters: Parameters, x: Predictors) -> tuple[Array, Array]:
         """The mid and spread of b₀ + Σ bⱼ xⱼ in interval arithmetic."""
-        return self.part("", parameters, x), x.spr @ np.abs(parameters[""][x.intercept :])
+        sizes = np.abs(parameters[""][int(x.intercept) :])
+        return self.part("", parameters, x), (x.stored_upper - x.stored_lower) @ sizes / 2
 
 
 class _Ends(Range):
@@ -40,14 +44,7 @@ class LeastSquaresByPart(RangeEstimator[RangeEstimate]):
     prediction: ClassVar[type[Range]] = Range
 
     def estimate(self, sample: Sample) -> RangeEstimate:
-        layouts = self.layouts(sample.x)
-        fits = {
-            part: regression(layout, getattr(sample, part or "mid"), sample)
-            for part, layout in layouts.items()
-        }
-        equations = {part: equation(layouts[part], sample, fit.coef) for part, fit in fits.items()}
-        influence = linear.LeastSquaresInfluence(fits, sample)
-        return RangeEstimate(equations, self.prediction(layouts), influence=influence)
+        return least_squares(self.prediction(self.layouts(sample.x)), sample)[0]
 
 
 class CMEstimator(LeastSquaresByPart):
@@ -65,26 +62,21 @@ class MinMaxEstimator(LeastSquaresByPart):
 
 
 class CRMEstimator(LeastSquaresByPart):
+    takes_bar = True
+
     def candidates(self, x: Predictors) -> dict[str, Layout]:
         return {"mid": mid_layout(x, cross_terms=False), "spr": spread_layout(x, cross_terms=False)}
 
 
-class CCRMEstimator(CRMEstimator):
-    def estimate(self, sample: Sample) -> RangeEstimate:
-        layouts = self.layouts(sample.x)
-        mid = regression(layouts["mid"], sample.mid, sample)
-        qr = regression(layouts["spr"], sample.spr, sample).qr
-        # The intercept is constrained, so undo the centring: put the means back as a first row.
-        root = qr.root
-        if sample.x.intercept:
-            root = np.block([[1, qr.x_mean, qr.y_mean], [np.zeros((len(root), 1)), root]])
-        coef = quadratic.solve(quadratic.Program.of(root[:, :-1], root[:, -1], True)).coef[0]
-        equations = {
-            "mid": equation(layouts["mid"], sample, mid.coef),
-            "spr": equation(layouts["spr"], sample, coef, constrained=coef == 0),
-        }
-        influence = linear.LeastSquaresInfluence({"mid": mid}, sample)
-        return RangeEstimate(equations, Range(layouts), influence=influence)
+class CCRMEstimator(RangeEstimator[ConstrainedEstimate]):
+    by_level, takes_bar = True, True
+
+    def candidates(self, x: Predictors) -> dict[str, Layout]:
+        return {"mid": mid_layout(x, False), "spr": spread_layout(x, False, by_level=True)}
+
+    def estimate(self, sample: Sample) -> ConstrainedEstimate:
+        solve = SpreadProblem.with_non_negative_constant
+        return ConstrainedEstimate.of(sample, self.layouts(sample.x), False, solve)
 
 
 class Baseline(RangeModel[LeastSquaresByPart, RangeResults[Any, RangeEstimate]]):
@@ -99,8 +91,18 @@ class CM(Baseline):
     r"""The centre method: least squares of the mid on the mids.
 
     It predicts :math:`b_0 + \sum_j b_j x_j` in interval arithmetic, so a negative slope does not
-    invert the ends. ``tau`` weights the spread in ``mse`` and ``rsquared``; other options are
-    those of :class:`~intervalstats.Model`.
+    invert the ends.
+
+    Parameters
+    ----------
+    endog : array_like
+        The response: shape (n, 2) for the two ends, or :class:`~intervalstats.Intervals`.
+    exog : array_like, optional
+        The predictors: a table, or an array of shape (n, p) or, for intervals, (n, p, 2).
+    tau : float
+        The weight of the spread in ``mse`` and ``rsquared``. The estimates do not depend on it.
+    **options
+        Those of :class:`~intervalstats.Model`.
 
     Examples
     --------
@@ -114,8 +116,18 @@ class CM(Baseline):
 class MinMax(Baseline):
     """The min-max method: least squares of lower end on lower ends, and upper on uppers.
 
-    Where the two fits cross, the prediction collapses to their midpoint. Options are as for
-    :class:`CM`.
+    Where the two fits cross, the prediction collapses to their midpoint.
+
+    Parameters
+    ----------
+    endog : array_like
+        The response: shape (n, 2) for the two ends, or :class:`~intervalstats.Intervals`.
+    exog : array_like, optional
+        The predictors: a table, or an array of shape (n, p) or, for intervals, (n, p, 2).
+    tau : float
+        The weight of the spread in ``mse`` and ``rsquared``. The estimates do not depend on it.
+    **options
+        Those of :class:`~intervalstats.Model`.
 
     Examples
     --------
@@ -129,22 +141,52 @@ class MinMax(Baseline):
 class CRM(Baseline):
     """The centre-and-range method: least squares of mid on mids, and spread on spreads.
 
-    A negative fitted spread collapses the prediction to its mid. Spreads are half-widths, so the
-    spread's intercept is half that of R's iRegression. Options are as for :class:`CM`.
+    Point predictors and factors enter both equations. In a formula, terms after ``|`` replace the
+    spread's. A negative fitted spread collapses the prediction to its mid. Spreads are half-widths,
+    so the spread's intercept is half that of R's iRegression.
+
+    Parameters
+    ----------
+    endog : array_like
+        The response: shape (n, 2) for the two ends, or :class:`~intervalstats.Intervals`.
+    exog : array_like, optional
+        The predictors: a table, or an array of shape (n, p) or, for intervals, (n, p, 2).
+    tau : float
+        The weight of the spread in ``mse`` and ``rsquared``. The estimates do not depend on it.
+    **options
+        Those of :class:`~intervalstats.Model`.
 
     Examples
     --------
     >>> CRM([[0, 2], [1, 5], [2, 8]], [0, 1, 2]).fit().params["spr"].round(8).tolist()
-    [2.0]
+    [1.0, 1.0]
     """
 
     name, title, method = "crm", "Centre-and-Range Method", CRMEstimator
 
 
-class CCRM(Baseline):
+class CCRM(ConstrainedModel[CCRMEstimator, ConstrainedResults[Any]]):
     """The constrained centre-and-range method: :class:`CRM` with no negative spread coefficient.
 
-    The spread's intercept is constrained too. Unlike ``ls``, it does not make the residuals exist.
+    The spread's intercept is constrained too. A point predictor has a slope of either sign, and
+    is measured from the end of its observed range at which the response is narrowest, so that no
+    fitted spread is negative. Unlike ``ls``, it does not make the residuals exist.
+
+    Parameters
+    ----------
+    endog : array_like
+        The response: shape (n, 2) for the two ends, or :class:`~intervalstats.Intervals`.
+    exog : array_like, optional
+        The predictors: a table, or an array of shape (n, p) or, for intervals, (n, p, 2).
+    tau : float
+        The weight of the spread in ``mse`` and ``rsquared``. The estimates do not depend on it.
+    **options
+        Those of :class:`~intervalstats.Model`.
+
+    References
+    ----------
+    Lima Neto, E. A. and de Carvalho, F. A. T. (2010). Constrained linear regression models for
+    symbolic interval-valued variables. Computational Statistics and Data Analysis 54, 333-347.
 
     Examples
     --------
@@ -153,4 +195,7 @@ class CCRM(Baseline):
     [2.0, 0.0]
     """
 
-    name, title, method = "ccrm", "Constrained Centre-and-Range Method", CCRMEstimator
+    name, title, results = "ccrm", "Constrained Centre-and-Range Method", ConstrainedResults
+
+    def __init__(self, endog: Any, exog: Any = None, tau: float = 0.5, **options: Any) -> None:
+        super().__init__(endog, exog, CCRMEstimator(tau), **options)

@@ -9,23 +9,22 @@ import pandas as pd
 
 from intervalstats import checks
 from intervalstats.arrays import Array
-from intervalstats.design.mid_spread import Layout, mid_layout
-from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError, UnavailableError
+from intervalstats.inference.covariance import Covariance
 from intervalstats.models.base.tables import EQUATIONS
 from intervalstats.models.ranges.family import (
     Range,
-    RangeEstimate,
     equation,
-    response_spread,
 )
+from intervalstats.models.ranges.hukuhara import SetArithmeticResults, constraint_test
+from intervalstats.models.ranges.ordinary import ConstrainedEstimate
 from intervalstats.models.ranges.set_arithmetic import (
+    LeastSquaresEstimator,
     SetArithmeticEstimator,
     SetArithmeticModel,
-    SetArithmeticResults,
-    spread_equation,
 )
+from intervalstats.models.ranges.spread import SpreadEstimate, SpreadProblem
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import Numbers
@@ -39,9 +38,10 @@ PARTS = ("mid", "spr")
 
 
 @dataclass(frozen=True)
-class LassoEstimate(RangeEstimate):
+class LassoEstimate(SpreadEstimate):
     lam: dict[str, float]
     curves: dict[str, Curve]  # for the equations that were cross-validated
+    limited: bool  # whether a Hukuhara constraint was met at any λ that was tried
 
 
 class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
@@ -54,14 +54,39 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
 
     @cached_property
     def path(self) -> dict[str, pd.DataFrame]:
-        """For ``mid`` and ``spr``, the slopes at 100 values of λ, which form the index."""
-        sample, frames = self.model.sample, {}
-        for part, layout in self.model.estimator.layouts(sample.x).items():
-            problem = self.model.estimator.problem(part, layout, sample)
-            grid = problem.grid()
-            slopes = problem.path(grid)[1]
-            frames[part] = pd.DataFrame(slopes, pd.Index(grid, name="lam"), list(layout.names))
+        """For ``mid`` and ``spr``, the slopes at each λ of the grid, which forms the index."""
+        estimator, frames = self.model.estimator, {}
+        spread, problems = estimator.problems(estimator.net_of_offset(self.model.sample))
+        for part, problem in problems.items():
+            grid = self._fit.curves[part].grid if part in self._fit.curves else problem.grid()
+            slopes, names = problem.path(grid)[1], self._fit.function.layouts[part].names
+            if part == "spr":
+                slopes = np.array([spread.widening.slopes(each) for each in slopes])
+            frames[part] = pd.DataFrame(slopes, pd.Index(grid, name="lam"), list(names))
         return frames
+
+    @property
+    def _limited(self) -> bool:
+        # Once the constraints cap the slopes, cross-validation may choose a λ just short of them.
+        return self._fit.limited
+
+    @cached_property
+    def _least_squares(self) -> list[ConstrainedEstimate]:
+        lasso, sample = self.model.estimator, self.model.sample
+        return [LeastSquaresEstimator(lasso.tau, lasso.model, h).fit(sample) for h in (True, False)]
+
+    def _test_constraints(self) -> float:
+        try:
+            held, free = self._least_squares
+        except InputError:  # too few rows, or collinear columns
+            return np.nan
+        covariance = self._inference.covariance
+        if covariance.kind != "HAC":
+            covariance = Covariance.default(covariance.sampling, has_model=True)
+        return constraint_test(held, free.spread, held.inference(covariance))
+
+    def _columns(self, alpha: float) -> dict[str, Array]:
+        return {**self._beside(), **super()._columns(alpha)}
 
     def _curve(self, equation: str) -> Curve:
         if equation not in self._fit.curves:
@@ -86,14 +111,40 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
         return {"λ min": curve.grid[curve.best()], "λ 1se": curve.grid[curve.within_one_se()]}
 
     def plot_path(self, ax: Axes | None = None, equation: str = "mid") -> Axes:
-        """The slopes of the ``"mid"`` or the ``"spr"`` equation against λ."""
+        """Draw the slopes of one equation against λ.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+        equation : {"mid", "spr"}
+            The equation to draw.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes.
+        """
         marks, path, ax = self._marks(equation), self.path[equation], canvas.axes(ax)
         plots.path(ax, path.index.to_numpy(), path.to_numpy(), list(path.columns), marks)
         canvas.label(ax, "λ", "coefficient", f"{EQUATIONS[equation]} equation")
         return ax
 
     def plot_cv(self, ax: Axes | None = None, equation: str = "mid") -> Axes:
-        """An equation's held-out error against λ, with the choice of each rule marked."""
+        """Draw an equation's held-out error against λ, with the choice of each rule marked.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+        equation : {"mid", "spr"}
+            The equation to draw.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes.
+        """
         marks, curve, ax = self._marks(equation), self._curve(equation), canvas.axes(ax)
         plots.validation(ax, curve.grid, curve.mean, curve.standard_error, marks)
         canvas.label(ax, "λ", "held-out mean squared error", f"{EQUATIONS[equation]} equation")
@@ -119,40 +170,53 @@ class LassoEstimator(SetArithmeticEstimator[LassoEstimate]):
     lam: dict[str, Any]
     scale: bool
 
-    selects, by_level = True, True
+    selects = True
 
     def tuned(self, estimate: LassoEstimate) -> Self:
         return replace(self, lam=estimate.lam)
 
-    def candidates(self, x: Predictors) -> dict[str, Layout]:
-        return {**super().candidates(x), "mid": mid_layout(x, self.model == "MG", by_level=True)}
-
-    def problem(self, part: str, layout: Layout, sample: Sample) -> lasso.Lasso:
-        y = sample.mid if part == "mid" else response_spread(sample)
-        x, limits = layout.matrix(sample.x), y if part == "spr" else None
-        return lasso.Lasso(x, y, sample.weights, sample.x.intercept, self.scale, limits)
+    def problems(self, sample: Sample) -> tuple[SpreadProblem, dict[str, lasso.Lasso]]:
+        mid, spr = self.layouts(sample.x).values()
+        spread, weights = SpreadProblem.of(spr, sample), sample.weights
+        limits = spread.y if self.hukuhara else None
+        return spread, {
+            "mid": lasso.Lasso(
+                mid.matrix(sample.x), sample.mid, weights, mid.intercept, self.scale
+            ),
+            "spr": lasso.Lasso(
+                spread.x, spread.y, weights, spr.intercept, self.scale, True, limits
+            ),
+        }
 
     def estimate(self, sample: Sample) -> LassoEstimate:
-        layouts, lams, curves, equations = self.layouts(sample.x), {}, {}, {}
-        for part, layout in layouts.items():
-            problem, rule = self.problem(part, layout, sample), self.lam[part]
+        layouts, (spread, problems) = self.layouts(sample.x), self.problems(sample)
+        lams, curves, constants, slopes = {}, {}, {}, {}
+        for part, problem in problems.items():
+            rule = self.lam[part]
             grid, k = problem.grid() if isinstance(rule, str) else np.array([rule]), 0
-            constants, path = problem.path(grid)
+            path = problem.path(grid)  # its binding rows start the folds off
             if isinstance(rule, str):
                 curve = curves[part] = self._validate(problem, grid, self.folds(sample))
                 k = curve.best() if rule == "min" else curve.within_one_se()
-            lams[part] = float(grid[k])
-            if part == "spr":
-                equations[part] = spread_equation(layout, problem.x, path[k], sample)
-            else:
-                coef = np.append(constants[k], path[k]) if sample.x.intercept else path[k]
-                equations[part] = equation(layout, sample, coef)
-        return LassoEstimate(equations, Range(layouts), lams, curves)
+                if k >= len(grid):
+                    path = problem.path(grid := curve.grid[: k + 1])
+            lams[part], constants[part], slopes[part] = float(grid[k]), path[0][k], path[1][k]
+        mid = np.append(constants["mid"], slopes["mid"])[1 - layouts["mid"].intercept :]
+        fit = spread.fit(slopes["spr"], self.hukuhara)
+        equations = {"mid": equation(layouts["mid"], mid), "spr": fit.equation}
+        limited = bool(fit.binding.any() or problems["spr"].met_limits)
+        return LassoEstimate(equations, Range(layouts), fit, lams, curves, limited)
 
     def _validate(self, problem: lasso.Lasso, grid: Array, folds: list[Fold]) -> Curve:
+        """The held-out error along the grid, which grows while the best λ is its smallest."""
+        scores, lams = np.zeros((len(folds), 0)), grid
         with Runner("Cross-validation", self.n_jobs) as runner:
-            scores = runner.map(_held_out_error, [(problem, grid, fold) for fold in folds])
-        return Curve.of(grid, scores, folds)
+            while True:
+                more = runner.map(_held_out_error, [(problem, lams, fold) for fold in folds])
+                curve = Curve.of(grid, list(scores := np.hstack([scores, more])), folds)
+                if curve.best() < len(grid) - 1 or not len(lams := lasso.extension(grid)):
+                    return curve
+                grid = np.append(grid, lams)
 
 
 class Lasso(SetArithmeticModel[LassoEstimator, LassoResults]):
@@ -167,6 +231,10 @@ class Lasso(SetArithmeticModel[LassoEstimator, LassoResults]):
 
     Parameters
     ----------
+    endog : array_like
+        The response: shape (n, 2) for the two ends, or :class:`~intervalstats.Intervals`.
+    exog : array_like, optional
+        The predictors: a table, or an array of shape (n, p) or, for intervals, (n, p, 2).
     model : {"MG", "M"}
         M has no cross terms between mids and spreads.
     tau : float
@@ -176,8 +244,16 @@ class Lasso(SetArithmeticModel[LassoEstimator, LassoResults]):
         standard error of that.
     scale : bool
         With ``False``, :math:`s_j = 1`, and the fit depends on the columns' units.
+    hukuhara : bool
+        Whether every row's residual must exist as a Hukuhara difference. One narrow row can then
+        hold the spread's slopes down. With ``False``, only their signs are constrained.
     **options
         Those of :class:`~intervalstats.Model`. There are 10 folds by default.
+
+    References
+    ----------
+    García Bárzana, M., Colubi, A. and Kontoghiorghes, E. J. Lasso estimation of an interval-valued
+    multiple regression model.
 
     Examples
     --------
@@ -198,13 +274,14 @@ class Lasso(SetArithmeticModel[LassoEstimator, LassoResults]):
         tau: float = 0.5,
         lam: Any = "min",
         scale: bool = True,
+        hukuhara: bool = True,
         **options: Any,
     ) -> None:
         pair = list(lam) if isinstance(lam, tuple | list | np.ndarray | pd.Series) else [lam, lam]
         if len(pair) != 2:
             raise InputError(f"lam must be one value or a (mid, spr) pair, not {len(pair)} values.")
         lams = {part: _check_lam(value) for part, value in zip(PARTS, pair, strict=True)}
-        estimator = LassoEstimator(tau, model, lams, checks.flag("scale", scale))
+        estimator = LassoEstimator(tau, model, hukuhara, lams, checks.flag("scale", scale))
         super().__init__(endog, exog, estimator, **options)
 
 

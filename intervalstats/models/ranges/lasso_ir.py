@@ -8,7 +8,7 @@ import pandas as pd
 
 from intervalstats import checks
 from intervalstats.arrays import Array, mean
-from intervalstats.design.mid_spread import Layout, mid_layout, spread_layout
+from intervalstats.design.mid_spread import Layout, Matrix, every, mid_layout, with_ones
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import UnavailableError
@@ -19,9 +19,9 @@ from intervalstats.models.ranges.family import (
     RangeEstimate,
     RangeEstimator,
     RangeModel,
-    RangeResults,
     equation,
 )
+from intervalstats.models.ranges.results import RangeResults
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import Numbers
@@ -30,7 +30,7 @@ from intervalstats.resampling.folds import Fold
 from intervalstats.resampling.parallel import Runner
 from intervalstats.resampling.selection import Curve
 from intervalstats.solvers import lasso_ir
-from intervalstats.wording import count, rows
+from intervalstats.wording import count, listing, rows
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,11 @@ class LassoIRResults(RangeResults["LassoIR", LassoIREstimate]):
 
     @property
     def rows_without_residual(self) -> pd.Index:
-        """The rows in which the fitted interval is wider than the observed one."""
-        sample, (lower, upper) = self.model.sample, self._errors.T
-        return sample.index[lower - upper > 1e-9 * sample.spr.max()]
+        """The rows in which the slopes' part, without the intercept, is wider than the response."""
+        sample, coef = self.model.sample, self._fit.parameters["spr"]
+        spreads = self._fit.function.layouts["spr"].matrix(sample.x)
+        systematic = spreads @ coef[int(sample.x.intercept) :]
+        return sample.index[systematic - sample.spr > 1e-9 * sample.spr.max()]
 
     def _curve(self) -> Curve:
         if self._fit.curve is None:
@@ -65,7 +67,18 @@ class LassoIRResults(RangeResults["LassoIR", LassoIREstimate]):
         return pd.DataFrame(self._curve().columns("t"))
 
     def plot_cv(self, ax: Axes | None = None) -> Axes:
-        """The held-out error against t."""
+        """Draw the held-out error against t.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes.
+        """
         curve, ax = self._curve(), canvas.axes(ax)
         plots.validation(ax, curve.grid, curve.mean, curve.standard_error, {"chosen t": self.t})
         canvas.label(ax, "t", "held-out mean squared distance")
@@ -84,8 +97,14 @@ class LassoIRResults(RangeResults["LassoIR", LassoIREstimate]):
         notes = super()._notes()
         if len(lacking := self.rows_without_residual):
             notes.append(
-                f"There is no Hukuhara residual in {count(len(lacking), 'row')}, where the fitted "
-                f"interval is wider than the observed one: {rows(lacking)}."
+                f"There is no Hukuhara residual in {count(len(lacking), 'row')}, where the slopes "
+                f"alone give a wider interval than the observed one: {rows(lacking)}."
+            )
+        columns = self.model.sample.x.columns
+        if points := list(dict.fromkeys(each.term for each in columns if not each.is_interval)):
+            notes.append(
+                "Lasso-IR lets only intervals explain the spread, so the spread leaves out "
+                f"{listing(points, 10)}. The models ls, lasso and crm include such terms."
             )
         return notes
 
@@ -94,23 +113,28 @@ class LassoIRResults(RangeResults["LassoIR", LassoIREstimate]):
 class _Data:
     """The two matrices, each with its column of ones, and the response."""
 
-    mids: Array
-    spreads: Array
+    mids: Matrix
+    centred: Array  # which columns of the mids are taken about their mean
+    spreads: Matrix
     shared: Array
     sample: Sample
     tau: float
 
+    def shift(self, weights: Array) -> Array:
+        return mean(self.mids, weights) * self.centred
+
     def problem(self, weights: Array) -> lasso_ir.LassoIR:
-        used = np.flatnonzero(weights)
+        used, shift = np.flatnonzero(weights), self.shift(weights)
         y = self.sample.mid[used], self.sample.spr[used]
         return lasso_ir.LassoIR(
-            self.mids[used], self.spreads[used], self.shared, y, weights[used], self.tau
+            self.mids[used], self.spreads[used], self.shared, y, weights[used], self.tau, shift
         )
 
     def held_out_error(self, grid: Array, fold: Fold) -> Array:
-        problem, test = self.problem(fold.training(self.sample.weights)), fold.rows
+        training, test = fold.training(self.sample.weights), fold.rows
+        problem = self.problem(training)
         b, c = (np.transpose(coef) for coef in zip(*map(problem.solve, grid), strict=True))
-        mid = self.mids[test] @ b - self.sample.mid[test, None]
+        mid = self.mids[test] @ b - self.shift(training) @ b - self.sample.mid[test, None]
         spr = np.maximum(self.spreads[test] @ c, 0) - self.sample.spr[test, None]
         return mean((1 - self.tau) * mid**2 + self.tau * spr**2, fold.held)
 
@@ -125,24 +149,17 @@ class LassoIREstimator(RangeEstimator[LassoIREstimate]):
         return replace(self, t=estimate.t)
 
     def candidates(self, x: Predictors) -> dict[str, Layout]:
-        return {"mid": mid_layout(x, cross_terms=False), "spr": spread_layout(x, cross_terms=False)}
+        return {"mid": mid_layout(x, cross_terms=False), "spr": Layout.of(x, every("spr", x))}
 
     def estimate(self, sample: Sample) -> LassoIREstimate:
         layouts, ones = self.layouts(sample.x), int(sample.x.intercept)
         mids, spreads = (layout.matrix(sample.x) for layout in layouts.values())
         linear.factorise(mids, sample.mid, sample, layouts["mid"].names, USE_LASSO)
         # Centre the factors, or the intercept in the budget would be the first level's.
-        is_level = [not column.numeric for column in layouts["mid"].columns]
-        shift = mean(mids, sample.weights) * is_level * ones
-        constant = np.ones((len(sample), ones))
+        centred = [0] * ones + [ones * (not column.numeric) for column in layouts["mid"].columns]
         shared = np.array([0] * ones + [j + ones for _, j in layouts["spr"].parts], dtype=int)
-        data = _Data(
-            np.hstack([constant, mids - shift]),
-            np.hstack([constant, spreads]),
-            shared,
-            sample,
-            self.tau,
-        )
+        mids, spreads = (with_ones(matrix, sample.x.intercept) for matrix in (mids, spreads))
+        data = _Data(mids, np.array(centred), spreads, shared, sample, self.tau)
 
         problem, t, curve = data.problem(sample.weights), self.t, None
         if t is None:
@@ -155,10 +172,10 @@ class LassoIREstimator(RangeEstimator[LassoIREstimate]):
             t = float(grid[curve.best()])
         b, c = problem.solve(t)
         binds = bool(np.abs(c - b[shared]).sum() >= t * (1 - 1e-8))
-        b[:ones] -= shift @ b[ones:]
+        b[:ones] -= data.shift(sample.weights) @ b
         equations = {
-            "mid": equation(layouts["mid"], sample, b),
-            "spr": equation(layouts["spr"], sample, c, constrained=np.full(len(c), binds)),
+            "mid": equation(layouts["mid"], b),
+            "spr": equation(layouts["spr"], c, constrained=np.full(len(c), binds)),
         }
         return LassoIREstimate(equations, Range(layouts), t, binds, curve)
 
@@ -171,16 +188,26 @@ class LassoIR(RangeModel[LassoIREstimator, LassoIRResults]):
 
     subject to :math:`X_s (b + a) \ge 0` and :math:`\lVert a \rVert_1 \le t`. The intercept's
     difference counts in the budget, so the fit depends on the data's units and origin. With a
-    factor, the mid's intercept in that difference is the average over the levels.
+    factor, the mid's intercept in that difference is the average over the levels. Point predictors
+    and factors explain only the mid.
 
     Parameters
     ----------
+    endog : array_like
+        The response: shape (n, 2) for the two ends, or :class:`~intervalstats.Intervals`.
+    exog : array_like, optional
+        The predictors: a table, or an array of shape (n, p) or, for intervals, (n, p, 2).
     t : float, optional
         The budget. By default cross-validation chooses it.
     tau : float
         The weight of the spread. Here it does change the estimates.
     **options
         Those of :class:`~intervalstats.Model`. There are 10 folds by default.
+
+    References
+    ----------
+    Giordani, P. (2011). Linear regression analysis for interval-valued data based on the Lasso
+    technique. 58th Session of the International Statistical Institute, 5576-5581.
 
     Examples
     --------

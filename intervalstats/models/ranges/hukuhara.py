@@ -1,0 +1,167 @@
+"""The results of the set-arithmetic models: their residuals, and what the constraints cost."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from intervalstats.arrays import Array, mean
+from intervalstats.inference.base import Inference
+from intervalstats.intervals.vector import Intervals
+from intervalstats.models.ranges.family import RangeModel
+from intervalstats.models.ranges.ordinary import ConstrainedEstimate
+from intervalstats.models.ranges.results import RangeResults
+from intervalstats.models.ranges.spread import SpreadEstimate, SpreadFit
+from intervalstats.report.cells import Numbers, figure
+from intervalstats.report.summary import Fact
+from intervalstats.wording import rows
+
+RM = TypeVar("RM", bound=RangeModel[Any, Any])
+SE = TypeVar("SE", bound=SpreadEstimate)
+
+
+def constraint_test(held: ConstrainedEstimate, free: SpreadFit, inference: Inference) -> float:
+    """The p-value for the hypothesis that the true slopes β meet every Hukuhara constraint.
+
+    The statistic is what the constraints add to the mean squared error of the spread. If β is
+    feasible, that is at most (b − β)' G (b − β), where b is the ordinary estimate and G the
+    covariance of the columns. This bound is a weighted sum of chi-squares, which Satterthwaite's
+    approximation refers to an F distribution. So the test is conservative, and it never inverts
+    the robust covariance of b.
+    """
+    if not held.spread.binding.any():
+        return 1.0
+    weights, qr = held.least_squares.sample.weights, held.least_squares.regressions["spr"].qr
+    error, least = (mean((fit.room - fit.delta) ** 2, weights) for fit in (held.spread, free))
+    slopes = held.ordinary.positions(["spr"])[int(qr.intercept) :]
+    root = qr.root[:-1, :-1] @ inference.root[slopes]
+    scatter = root @ root.T
+    if not (expected := np.trace(scatter)):  # an exact fit
+        return float(error - least <= 1e-12 * mean(free.room**2, weights))
+    df, df_resid = expected**2 / np.sum(scatter**2), min(inference.df.min(), len(weights) * 1e6)
+    return float(special.fdtrc(df, df_resid, max(error - least, 0) / expected))
+
+
+class SetArithmeticResults(RangeResults[RM, SE]):
+    """What the results of ``ls`` and ``lasso`` share."""
+
+    @property
+    def _delta(self) -> tuple[float, float]:
+        has_mid = self._fit.function.layouts["mid"].intercept
+        return self._fit.parameters["mid"][0] if has_mid else 0.0, self._fit.spread.delta
+
+    @property
+    def delta(self) -> Intervals:
+        """The interval intercept Δ, which is the mean residual. It is [0, 0] under ``0 +``.
+
+        With ``hukuhara=False`` the systematic part can be wider than the response on average.
+        Δ is then the generalised Hukuhara difference of their means.
+        """
+        mid, spr = self._delta
+        return Intervals.from_mid_spr(mid, abs(spr))
+
+    @property
+    def resid(self) -> pd.DataFrame:
+        """The Hukuhara differences y −_H X B, which have the mean Δ.
+
+        With ``hukuhara=False`` they are generalised Hukuhara differences, whose spread is the
+        absolute difference between the spreads of y and of X B.
+        """
+        mid, spr = self._errors.mean(axis=1) + self._delta[0], np.abs(self._fit.spread.room)
+        return self._by_row(np.column_stack([mid - spr, mid + spr]))
+
+    @property
+    def binding_rows(self) -> pd.Index:
+        """The rows whose Hukuhara constraint is tight, so that their residual has no width."""
+        return self.model.sample.index[self._fit.spread.binding]
+
+    @property
+    def rows_without_residual(self) -> pd.Index:
+        """The rows in which X B is wider than y. Only ``hukuhara=False`` allows any."""
+        sample = self.model.sample
+        return sample.index[self._fit.spread.room < -1e-7 * sample.spr.max()]
+
+    @property
+    def _limited(self) -> bool:
+        """Whether the Hukuhara constraints had any part in the fit."""
+        return bool(self._fit.spread.binding.any())
+
+    @cached_property
+    def _unconstrained(self) -> SpreadFit:
+        if not self._limited:
+            return self._fit.spread
+        return replace(self.model.estimator, hukuhara=False).fit(self.model.sample).spread
+
+    @property
+    def unconstrained_params(self) -> pd.Series:
+        """The coefficients of the spread without the Hukuhara constraints.
+
+        They are ``params["spr"]`` of the same model with ``hukuhara=False``.
+        """
+        equation = self._unconstrained.equation
+        return pd.Series(equation.coef, pd.Index(equation.names, name="term"), copy=True)
+
+    @property
+    def constraint_pvalue(self) -> float:
+        """The p-value of the test that the data agree with the Hukuhara constraints.
+
+        A small value says that no slopes near the unconstrained ones leave a residual in every row,
+        as happens when the spread's noise multiplies. The test is conservative, and it gives 1
+        if no row binds. The lasso reports that of ``ls``, or NaN if ``ls`` cannot be fitted.
+        """
+        return self._test_constraints()
+
+    @abstractmethod
+    def _test_constraints(self) -> float: ...
+
+    def _beside(self) -> dict[str, Array]:
+        if not self._limited:
+            return {}
+        return {"unconstrained": self._in_spread_rows(self._unconstrained.equation.coef)}
+
+    def _description(self) -> list[Fact]:
+        (method, tau), estimator = super()._description(), self.model.estimator
+        facts: list[Fact] = [method, ("Model", estimator.model), tau]
+        if any(layout.intercept for layout in self._fit.function.layouts.values()):
+            facts.append(("Delta", Numbers("[{}, {}]", (self.delta.lower, self.delta.upper))))
+        if not estimator.hukuhara:
+            lacking = len(self.rows_without_residual)
+            return [*facts, ("Hukuhara", "not imposed"), ("Rows with no residual", lacking)]
+        facts.append(("Binding rows", len(self.binding_rows)))
+        if self._limited and not np.isnan(self.constraint_pvalue):
+            facts.append(("Constraint p-value", figure(self.constraint_pvalue, ".3g")))
+        return facts
+
+    def _notes(self) -> list[str]:
+        sample, notes, binding = self.model.sample, super()._notes(), self._fit.spread.binding
+        if not sample.spr.any():
+            return [*notes, "The response has zero width in every row, so no spread is fitted."]
+        if (points := binding & (sample.spr == 0)).any():
+            notes.append(
+                f"The response has zero width in {rows(sample.index[points])}. For a residual to "
+                "exist there, the slope of every spread column that is positive there must be zero."
+            )
+        elif binding.any():
+            notes.append(
+                f"The Hukuhara constraint binds in {rows(self.binding_rows)}: larger spread slopes "
+                "would leave no residual there."
+            )
+        if self._limited and self.constraint_pvalue < 0.05:
+            notes.append(
+                "The data contradict the Hukuhara constraints at the 5% level, so these bias the "
+                "spread's slopes. To estimate or predict the mean spread, pass hukuhara=False."
+            )
+        if self._fit.spread.delta < 0:
+            notes.append(
+                "The systematic part is wider than the response on average, so the spread of Delta "
+                "is subtracted from it."
+            )
+        return notes
+
+    def _table_notes(self, tidy: pd.DataFrame) -> list[str]:
+        beside = ["'unconstrained' is the fit without the Hukuhara constraints."] * self._limited
+        return [*beside, *super()._table_notes(tidy)]

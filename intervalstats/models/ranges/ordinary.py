@@ -1,0 +1,229 @@
+"""Inference for a constrained spread equation, from ordinary least squares.
+
+A constraint biases the slopes that it holds, and a Hukuhara constraint drives them to zero when
+the spread's noise multiplies. No interval around them can cover. Ordinary least squares estimates
+the slopes of the mean spread under either kind of noise, so errors and tests are taken from it.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from intervalstats.arrays import Array, blocks
+from intervalstats.design.mid_spread import Layout, spread_layout
+from intervalstats.design.sample import Sample
+from intervalstats.design.widening import measured_from_narrowest, recoding
+from intervalstats.errors import InputError
+from intervalstats.inference import hypotheses
+from intervalstats.inference.base import Contrast, Inference
+from intervalstats.inference.covariance import Covariance, dense, scale_rows
+from intervalstats.inference.estimate import Estimate
+from intervalstats.inference.formula import ByFormula
+from intervalstats.inference.replicates import ByReplicates
+from intervalstats.models.base import linear
+from intervalstats.models.base.model import R
+from intervalstats.models.base.tables import MARK
+from intervalstats.models.ranges.family import (
+    RT,
+    Range,
+    RangeEstimate,
+    RangeModel,
+    least_squares,
+)
+from intervalstats.models.ranges.results import RangeResults
+from intervalstats.models.ranges.spread import SpreadEstimate, SpreadFit, SpreadProblem
+from intervalstats.solvers.least_squares import QR
+
+
+class _RobustSpread(linear.LeastSquaresInfluence):
+    """The classical covariance for the mid. For the spread, HC3 wherever that is larger.
+
+    The noise of a spread usually grows with it, which calls for robust errors. On their own these
+    are too erratic for a test of many levels, so the classical ones are their floor.
+    """
+
+    def model_meat(self) -> Array:
+        meat, weights = super().model_meat(), self.sample.weights
+        qr, (z, resid) = self.regressions["spr"].qr, self._bases_and_residuals()[-1]
+        own = slice(len(meat) - z.shape[1], None)
+        if not meat[own, own].any():
+            return meat
+        leverage = np.concatenate(
+            [((z[rows] @ qr.inverse_gram) * z[rows]).sum(axis=1) for rows in blocks(*z.shape)]
+        )
+        left = 1 - leverage / weights.sum()
+        deleted = np.divide(resid, left, out=np.zeros(len(resid)), where=left > 1e-8)
+        robust = dense(z.T @ scale_rows(weights * deleted**2, z))
+        ratios, directions = linalg.eigh(robust, meat[own, own])
+        root = meat[own, own] @ directions * np.sqrt(np.maximum(ratios, 1))
+        meat[own, own] = root @ root.T
+        return meat
+
+
+_NOTE = (
+    "A constraint biases a coefficient, so the spread's errors, tests, intervals and marginal "
+    "effects are those of ordinary least squares (OLS), with no constraint."
+)
+
+
+class _ByFormula(ByFormula):
+    @property
+    def notes(self) -> list[str]:
+        return [_NOTE, *super().notes]
+
+
+class _Mixed(ByFormula):
+    @property
+    def label(self) -> str:
+        return "mixed"
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            _NOTE,
+            "Standard errors are classical for the mid, and robust (HC3) for the spread.",
+        ]
+
+
+class _ByReplicates(ByReplicates):
+    @property
+    def notes(self) -> list[str]:
+        return [_NOTE, *super().notes]
+
+
+@dataclass(frozen=True)
+class _Replicate(Estimate):
+    ordinary: Estimate
+
+
+@dataclass(frozen=True)
+class ConstrainedEstimate(SpreadEstimate):
+    """A fit whose spread is constrained, with the ordinary least squares of both equations."""
+
+    ordinary: RangeEstimate
+    least_squares: linear.LeastSquaresInfluence
+
+    def light(self) -> Estimate:
+        return _Replicate(self.equations, self.function, self.ordinary.light())
+
+    def inference(self, covariance: Covariance) -> Inference:
+        """Formula errors for the ordinary fit. Classical ones are given only on request."""
+        if covariance.kind != "nonrobust" or covariance.chosen:
+            return _ByFormula(self.ordinary, covariance)
+        influence = _RobustSpread(self.least_squares.regressions, self.least_squares.sample)
+        return _Mixed(replace(self.ordinary, influence=influence), covariance)
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        layouts: dict[str, Layout],
+        cross_terms: bool,
+        solve: Callable[[SpreadProblem, QR], SpreadFit],
+    ) -> "ConstrainedEstimate":
+        """Fit both equations by least squares, and then the spread again by ``solve``."""
+        coded = {**layouts, "spr": spread_layout(sample.x, cross_terms).varying(sample.x)}
+        ordinary, influence = least_squares(Range(coded), sample)
+        spread = solve(SpreadProblem.of(layouts["spr"], sample), influence.regressions["spr"].qr)
+        equations = {**ordinary.equations, "spr": spread.equation}
+        return cls(equations, Range(layouts), spread, ordinary, influence, influence=influence)
+
+
+RM = TypeVar("RM", bound=RangeModel[Any, Any])
+
+
+class ConstrainedResults(RangeResults[RM, ConstrainedEstimate]):
+    """The results of ``ccrm``, and the base of those of ``ls``.
+
+    Standard errors, intervals, tests, marginal effects and confidence bands are those of ordinary
+    least squares, which stay valid when a constraint holds a coefficient of the spread.
+    """
+
+    def _from_replicates(self, replicates: ByReplicates) -> Inference:
+        drawn = [each.ordinary for each in cast(list[_Replicate], replicates.replicates)]
+        return _ByReplicates(self._fit.ordinary, replicates.scheme, drawn, replicates.failures)
+
+    @cached_property
+    def _shown(self) -> Contrast:
+        """The ordinary coefficients, recoded as ``params`` are: with one for every level."""
+        ordinary, layout = self._fit.ordinary, self._fit.function.layouts["spr"]
+        if not any(column.factors for column in layout.columns):
+            return Contrast()
+        coded, coef = ordinary.function.layouts["spr"], ordinary.parameters
+        spread = recoding(coded, layout, self.model.sample.x, coef["spr"])
+        return Contrast(linalg.block_diag(np.eye(len(coef["mid"])), spread))
+
+    def _restrictions(self, r_matrix: Any) -> tuple[Array, Array]:
+        """Hypotheses can name the coefficients of ``params``, or the formula's contrasts."""
+        if (shown := self._shown.matrix) is None:
+            return hypotheses.restrictions(r_matrix, self._fit.keys)
+        try:
+            matrix, null = hypotheses.restrictions(r_matrix, self._fit.keys)
+        except InputError as error:
+            with suppress(InputError):
+                return hypotheses.restrictions(r_matrix, self._fit.ordinary.keys)
+            raise error
+        return matrix @ shown, null
+
+    def _columns(self, alpha: float) -> dict[str, Array]:
+        columns = self._inference.table(self._shown, alpha)
+        if self._shown.matrix is not None:
+            for rows, choices in self._selected_references():
+                own = self._inference.table(Contrast(self._shown.matrix[rows]), alpha / choices)
+                own["pvalue"] = np.minimum(own["pvalue"] * choices, 1)
+                for name in ("pvalue", "conf_low", "conf_high"):
+                    columns[name][rows] = own[name]
+            for name in columns.keys() - {"estimate"}:
+                columns[name][~self._shown.matrix.any(axis=1)] = np.nan
+        ordinary, beside = columns.pop("estimate"), self._beside()
+        nearest = beside.get("unconstrained", self._fit.coef)[self._spread_rows]
+        size = np.nan_to_num(columns["std_err"]) + np.abs(ordinary)
+        if (np.abs(ordinary[self._spread_rows] - nearest) > 1e-7 * size[self._spread_rows]).any():
+            beside["least_squares"] = self._in_spread_rows(ordinary[self._spread_rows])
+        return {**beside, **columns, "at_constraint": self._fit.constrained}
+
+    def _band_name(self, alpha: float) -> str:
+        held = self._fit.spread.binding.any() or "least_squares" in self._columns(alpha)
+        return super()._band_name(alpha) + " of the OLS fit" * bool(held)
+
+    def _beside(self) -> dict[str, Array]:
+        """Further estimates to show beside the constrained ones."""
+        return {}
+
+    def _selected_references(self) -> list[tuple[Array, int]]:
+        """The rows of coefficients that are measured from a level that the data chose.
+
+        Bonferroni's correction for the number of levels that could have been chosen keeps their
+        intervals and p-values valid.
+        """
+        layout = self._fit.function.layouts["spr"]
+        factors = [own - (not layout.intercept) for own in measured_from_narrowest(layout)]
+        found = [(self._spread_rows[own], len(own) - 1) for own in factors if len(own) > 2]
+        if layout.intercept and factors:
+            found.append((self._spread_rows[:1], math.prod(map(len, factors))))
+        return found
+
+    def _table_notes(self, tidy: pd.DataFrame) -> list[str]:
+        notes = [f"{MARK} marks a coefficient at its constraint."] * bool(
+            tidy["at_constraint"].any()
+        )
+        if "std_err" in tidy and self._selected_references():
+            notes.append(
+                "In the spread, each level is measured from the narrowest. Its interval and "
+                "p-value allow for that choice (Bonferroni)."
+            )
+        return notes
+
+
+class ConstrainedModel(RangeModel[RT, R]):
+    """A model whose estimate is a :class:`ConstrainedEstimate`."""
+
+    def _inference(self, estimate: ConstrainedEstimate, covariance: Covariance) -> Inference:
+        return estimate.inference(covariance)

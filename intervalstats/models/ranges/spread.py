@@ -1,0 +1,99 @@
+"""The constrained spread equation, which ``ls``, ``lasso`` and ``ccrm`` share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from intervalstats.arrays import Array, mean
+from intervalstats.design.mid_spread import Layout, Matrix
+from intervalstats.design.sample import Sample
+from intervalstats.design.widening import Widening
+from intervalstats.inference.estimate import Equation
+from intervalstats.models.ranges.family import RangeEstimate, equation, response_spread
+from intervalstats.solvers import quadratic
+from intervalstats.solvers.least_squares import QR
+
+
+@dataclass(frozen=True)
+class SpreadFit:
+    """spr y = systematic part + residual, where the systematic part can only widen."""
+
+    equation: Equation
+    #: The mean of the residual. It is negative only without the Hukuhara constraints.
+    delta: float
+    #: The residual in each row.
+    room: Array
+    #: The rows in which a Hukuhara constraint is tight.
+    binding: Array
+
+
+@dataclass(frozen=True)
+class SpreadEstimate(RangeEstimate):
+    spread: SpreadFit
+
+
+@dataclass(frozen=True)
+class SpreadProblem:
+    """Least squares of the spread y on the columns x, whose coefficients may not be negative."""
+
+    widening: Widening
+    plain: Matrix  # the layout's own columns
+    x: Matrix
+    y: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, layout: Layout, sample: Sample) -> "SpreadProblem":
+        widening = Widening.of(layout, plain := layout.matrix(sample.x))
+        y = response_spread(sample)
+        return cls(widening, plain, widening.columns(plain), y, sample.weights)
+
+    @property
+    def layout(self) -> Layout:
+        return self.widening.layout
+
+    def _root(self, qr: QR) -> tuple[Array, Array]:
+        """The roots of x and y. The QR of the formula's coding serves if it has no factor."""
+        if any(column.factors for column in self.layout.columns):
+            qr = QR.of(self.plain, self.y, self.weights, self.layout.intercept)
+        return self.widening.centred(qr.root[:, :-1]), qr.root[:, -1]
+
+    def with_free_constant(self, qr: QR, hukuhara: bool) -> SpreadFit:
+        """The fit of ``ls``: under ``hukuhara``, the systematic part is nowhere wider than y."""
+        rows, limits = (self.x, self.y) if hukuhara else (None, None)
+        means = mean(self.x, self.weights) if self.layout.intercept else None
+        program = quadratic.Program.of(*self._root(qr), True, rows, limits, means)
+        return self.fit(quadratic.solve(program).coef[0], hukuhara)
+
+    def with_non_negative_constant(self, qr: QR) -> SpreadFit:
+        """The fit of ``ccrm``."""
+        free = self.with_free_constant(qr, hukuhara=False)
+        if free.delta >= 0:
+            return free
+        # The problem is convex, so the constant is zero. Undo the centring by a row of means.
+        x, y = self._root(qr)
+        x, y = np.vstack([mean(self.x, self.weights), x]), np.append(mean(self.y, self.weights), y)
+        variables = quadratic.solve(quadratic.Program.of(x, y, True)).coef[0]
+        return self.fit(variables, hukuhara=False, constant=0.0)
+
+    def fit(self, variables: Array, hukuhara: bool, constant: float | None = None) -> SpreadFit:
+        """The fit for these variables. By default any constant is the mean residual."""
+        layout = self.layout
+        if constant is None:
+            constant = float(mean(self.y - self.x @ variables, self.weights)) * layout.intercept
+        found = self.widening.narrowest(max(constant, 0) if hukuhara else constant, variables)
+        room = self.y - self.x @ found[1:]
+        binding = np.zeros(len(room), dtype=bool)
+        if hukuhara and len(tight := np.flatnonzero(room <= 1e-9 * self.y.max())):
+            binding[tight] = abs(self.x[tight]).sum(axis=1) > 0
+
+        coef = self.widening.coefficients(found)
+        slopes = coef[int(layout.intercept) :]
+        is_point = np.array([bool(c.numeric) and not c.is_interval for c in layout.columns], bool)
+        capped = (
+            abs(self.plain[np.flatnonzero(binding)]).sum(axis=0) > 0
+        ) | is_point * binding.any()
+        held = capped | ((slopes == 0) & ~is_point)
+        if layout.intercept:
+            held = np.append(found[0] == 0 or (capped & (slopes != 0)).any(), held)
+        return SpreadFit(equation(layout, coef, held), float(found[0]), room, binding)
