@@ -17,7 +17,7 @@ from intervalstats.errors import ConvergenceError, InputError, TooLargeError
 from intervalstats.inference.base import Columns, Contrast, Inference, Statistic, wald_columns
 from intervalstats.inference.covariance import Covariance
 from intervalstats.inference.estimate import Estimate
-from intervalstats.resampling.bootstrap import Scheme
+from intervalstats.resampling.bootstrap import Scheme, replicate
 from intervalstats.wording import count, listing
 
 #: The weight at which a row that was not drawn comes back, as a share of its own.
@@ -93,6 +93,18 @@ class ByReplicates(Inference):
         super().__init__(estimate, covariance)
         self.scheme, self.replicates, self.failures = scheme, replicates, failures
 
+    @classmethod
+    def draw(
+        cls,
+        fit: Callable[[Sample], Estimate],
+        sample: Sample,
+        estimate: Estimate,
+        scheme: Scheme,
+        selects: bool = False,
+    ) -> "ByReplicates":
+        """Bootstrap the fit that gave this estimate on this sample."""
+        return cls(estimate, scheme, *replicate(Refit(fit, sample, estimate.keys, selects), scheme))
+
     @cached_property
     def vectors(self) -> Array:
         """The parameters of each replicate, in a row. One that a lasso never saw is zero."""
@@ -100,8 +112,8 @@ class ByReplicates(Inference):
         rows = np.zeros((len(self.replicates), len(self.estimate.vector)))
         for part, equation in equations.items():
             places = dict(zip(equation.names, self.estimate.positions([part]), strict=True))
-            for row, replicate in zip(rows, self.replicates, strict=True):
-                drawn = replicate.equations[part]
+            for row, other in zip(rows, self.replicates, strict=True):
+                drawn = other.equations[part]
                 row[[places[name] for name in drawn.names]] = drawn.coef
         return rows
 
@@ -148,7 +160,7 @@ class ByReplicates(Inference):
         """The statistic in each replicate."""
         if isinstance(statistic, Contrast):
             return statistic.of(self.coef.T).T
-        return np.array([statistic(replicate) for replicate in self.replicates])
+        return np.array([statistic(other) for other in self.replicates])
 
     def errors(self, statistic: Statistic) -> Array:
         return self.draws(statistic).std(axis=0, ddof=1)

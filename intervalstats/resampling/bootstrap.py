@@ -27,8 +27,10 @@ class Scheme:
     """
 
     sampling: Sampling
+    reps: int
     seed: int
     block: int = 1
+    n_jobs: int | None = None
 
     @property
     def df(self) -> float:
@@ -83,13 +85,12 @@ class Scheme:
         return np.bincount(rows, minlength=n) * (n / wanted)
 
 
-def replicate(
-    fit: Fit[T], scheme: Scheme, reps: int, n_jobs: int | None
-) -> tuple[list[T], Counter[str]]:
+def replicate(fit: Fit[T], scheme: Scheme) -> tuple[list[T], Counter[str]]:
     """The fits that succeeded, and a count of the others by their message."""
+    reps = scheme.reps
     size = -(-reps // 100)  # tasks carry the data, so do not make one for each replicate
     tasks = [(fit, scheme, range(first, min(first + size, reps))) for first in range(0, reps, size)]
-    with Runner("Bootstrap", n_jobs) as runner:
+    with Runner("Bootstrap", scheme.n_jobs) as runner:
         outcomes = [outcome for batch in runner.map(_batch, tasks) for outcome in batch]
     failures = Counter(outcome for outcome in outcomes if isinstance(outcome, str))
     fits = [outcome for outcome in outcomes if not isinstance(outcome, str)]

@@ -164,7 +164,7 @@ def test_no_replicate_is_lost_to_a_rare_level(data, name, design, rare):
 def test_a_restored_level_leaves_the_other_coefficients_as_drawn(data):
     data["g"] = ["rare"] + ["common"] * 59
     fit = ismf.cm(FORMULA + " + g", data).fit().bootstrap(20)
-    scheme = Scheme(fit.model.sample.sampling, 0)
+    scheme = Scheme(fit.model.sample.sampling, reps=20, seed=0)
     for number, slope in fit.bootstrap_params["x"].items():
         w = scheme.draw(scheme.generator(number))[1:]
         close(slope, np.polyfit(data.x[1:], (data.lo + data.hi)[1:] / 2, 1, w=np.sqrt(w))[0])

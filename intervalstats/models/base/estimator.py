@@ -44,6 +44,10 @@ class Estimator(ABC, Generic[E]):
         x = replace(sample.x, offset=None)
         return replace(sample, x=x, lower=sample.lower - offset, upper=sample.upper - offset)
 
+    def link(self, y: Array) -> Array:
+        """A response on the scale on which the model is linear: the inverse of ``inverse_link``."""
+        return y
+
     def tuned(self, estimate: E) -> Self:
         """The estimator with its tuning values held at those of this fit, for replicates."""
         return self

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,14 +12,15 @@ import pandas as pd
 from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
-from intervalstats.errors import UnavailableError
+from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference import hypotheses
 from intervalstats.inference.base import Contrast, Inference
 from intervalstats.inference.covariance import require_series
-from intervalstats.inference.replicates import ByReplicates, Refit
+from intervalstats.inference.replicates import ByReplicates
 from intervalstats.models.base.estimator import E
 from intervalstats.models.base.fitted import Fitted, M
-from intervalstats.resampling.bootstrap import Scheme, replicate
+from intervalstats.models.base.held_out import Conformal
+from intervalstats.resampling.bootstrap import Scheme
 
 
 @dataclass(frozen=True)
@@ -136,13 +138,14 @@ class Inferred(Fitted[M, E]):
             sampling, length = self.model.sampling(groups, strata), 1
         if block is not None:
             require_series(sampling, "block", length := checks.whole("block", block, 1))
-        scheme = Scheme(sampling, seed, length)
-        refit = Refit(
-            estimator.tuned(self._fit).fit, self.model.sample, self._fit.keys, estimator.selects
+        scheme = Scheme(
+            sampling, reps, seed, length, estimator.n_jobs if n_jobs is None else n_jobs
         )
-        drawn = replicate(refit, scheme, reps, estimator.n_jobs if n_jobs is None else n_jobs)
         results = copy.copy(self)
-        results._replicates = ByReplicates(self._fit, scheme, *drawn)
+        vars(results).pop("_conformal", None)  # the clusters may have changed
+        results._replicates = ByReplicates.draw(
+            estimator.tuned(self._fit).fit, self.model.sample, self._fit, scheme, estimator.selects
+        )
         results._inference = self._from_replicates(results._replicates)
         return results
 
@@ -309,6 +312,52 @@ class Inferred(Fitted[M, E]):
             return pd.DataFrame(values, index=new.index, columns=names)
 
         return Prediction(frame)
+
+    def predict_interval(self, data: Any = None, alpha: float = 0.05) -> pd.DataFrame:
+        """Give limits that hold a new row's hidden value, or its whole range.
+
+        They are conformal: the prediction, widened by a quantile of the held-out errors in five
+        folds. That assumes only that new rows are like the fitted ones, not that the model is
+        right. The first call fits the model five more times, with its tuning.
+
+        Parameters
+        ----------
+        data : DataFrame, optional
+            The predictors. By default, the fitted rows.
+        alpha : float
+            The limits hold a new row with a probability of about ``1 - alpha`` or more.
+
+        Returns
+        -------
+        DataFrame
+            The columns ``lower`` and ``upper``. A side on which many rows are open is infinite.
+
+        Examples
+        --------
+        >>> import intervalstats as ism, intervalstats.formula.api as ismf
+        >>> fit = ismf.svr("[ql, qh] ~ alcohol", ism.datasets.load_wine()).fit()
+        >>> fit.predict_interval({"alcohol": [10]}).round(1).to_numpy()
+        array([[3.4, 7.4]])
+        """
+        alpha, new = checks.proportion("alpha", alpha), self._rows(data)
+        if self._inference.covariance.kind == "HAC":
+            raise InputError(
+                "Conformal intervals need rows whose order does not matter, and this fit treats "
+                "its rows as a series in time. Give the model groups= that cut the series into "
+                "long stretches, such as months, and leave out cov_type and block."
+            )
+        margins = self._conformal.margins(alpha) * [-1, 1]
+
+        def limits(x: Predictors) -> Array:
+            ends = np.reshape(self._fit.latent(x), (len(x), -1))[:, [0, -1]] + margins
+            return self._fit.inverse_link(np.sort(ends, axis=1))
+
+        return self._by_row(new.spread_out(limits, (2,)), new.index)
+
+    @cached_property
+    def _conformal(self) -> Conformal:
+        sampling = self._inference.covariance.sampling
+        return Conformal.of(self.model.estimator, self.model.design, sampling)
 
     def _prediction_columns(self, x: Predictors, alpha: float) -> dict[str, Array]:
         if (band := self._band(x, alpha)) is None:

@@ -10,7 +10,7 @@ from intervalstats.design.margins import changes
 from intervalstats.design.predictors import INTERCEPT
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference import hypotheses
-from intervalstats.inference.base import Contrast
+from intervalstats.inference.base import Contrast, Inference
 from intervalstats.inference.estimate import Estimate
 from intervalstats.models.base.estimator import E
 from intervalstats.models.base.fitted import M
@@ -26,6 +26,11 @@ class Tested(Inferred[M, E]):
     """The tests of all models, from a formula's covariance or the bootstrap's."""
 
     @property
+    def _testing(self) -> Inference:
+        """The inference that tests and effects read."""
+        return self._inference
+
+    @property
     def _tested(self) -> Estimate:
         """The estimate whose coefficients hypotheses name."""
         self._require_coefficients()
@@ -34,13 +39,13 @@ class Tested(Inferred[M, E]):
                 f"Tests are not valid for {self.model.name}, whose coefficients are shrunk and "
                 "selected. Test with ls or crm."
             )
-        return self._inference.estimate
+        return self._testing.estimate
 
     def _restrictions(self, r_matrix: Any) -> tuple[Array, Array]:
         return hypotheses.restrictions(r_matrix, self._tested.keys)
 
     def _testable(self, matrix: Array) -> Array:
-        if np.isnan(self._inference.errors(Contrast(matrix))).any():
+        if np.isnan(self._testing.errors(Contrast(matrix))).any():
             raise self._no_formula("Tests of these coefficients")
         if (held := matrix.any(axis=0) & self._tested.constrained).any():
             names = np.array(hypotheses.spelled(self._tested.keys))[held].tolist()
@@ -73,7 +78,7 @@ class Tested(Inferred[M, E]):
         0.016
         """
         matrix, null = self._restrictions(r_matrix)
-        return hypotheses.t_test(self._inference, self._testable(matrix), null)
+        return hypotheses.t_test(self._testing, self._testable(matrix), null)
 
     def wald_test(
         self,
@@ -103,7 +108,7 @@ class Tested(Inferred[M, E]):
             It has ``statistic`` and ``pvalue``.
         """
         matrix, null = self._restrictions(r_matrix)
-        return hypotheses.wald_test(self._inference, self._testable(matrix), null, use_f, adjust)
+        return hypotheses.wald_test(self._testing, self._testable(matrix), null, use_f, adjust)
 
     def wald_test_terms(
         self,
@@ -160,7 +165,7 @@ class Tested(Inferred[M, E]):
         """The test that these coefficients are all zero, or None if it cannot be made."""
         matrix = (np.flatnonzero(chosen)[:, None] == np.arange(len(chosen))).astype(float)
         try:
-            return hypotheses.wald_test(self._inference, self._testable(matrix), 0, None, adjust)
+            return hypotheses.wald_test(self._testing, self._testable(matrix), 0, None, adjust)
         except InputError:
             return None
 
@@ -169,7 +174,7 @@ class Tested(Inferred[M, E]):
         slopes = np.array(self._tested.terms) != INTERCEPT
         if not self.model.sample.x.intercept or not slopes.any():
             return []
-        if np.isnan(self._inference.errors(Contrast())[slopes]).any():
+        if np.isnan(self._testing.errors(Contrast())[slopes]).any():
             return []
         if (test := self._all_zero(slopes, self._inference.covariance.kind == "cluster")) is None:
             return [("Wald test", "not possible")]
@@ -260,7 +265,7 @@ class Tested(Inferred[M, E]):
         """The effects on ``outcome(estimate, x)``, which the title calls ``name``."""
         wanted = [variables] if isinstance(variables, str) else variables
         return MarginalEffects.of(
-            self._inference,
+            self._testing,
             outcome,
             _only(wanted, changes(self.model.design)),
             self.model.sample.weights,

@@ -103,7 +103,10 @@ def compare(
     errors_shown = any(isinstance(row[0], Implied) for row in rows)
     marked = any(isinstance(c, Numbers) and MARK in c.template for row in rows for c in row)
 
-    notes = ["Standard errors are in parentheses."] * errors_shown
+    below = [
+        c for row in rows if isinstance(row[0], Implied) for c in row if isinstance(c, Numbers)
+    ]
+    notes = ["Standard errors are in parentheses."] * any(c.template[0] == "(" for c in below)
     notes += [f"{MARK} marks a coefficient at its constraint."] * marked
     notes += [
         "The models code a factor differently. Where a level is blank, it is that model's "

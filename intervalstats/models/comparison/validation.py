@@ -1,7 +1,6 @@
 """Held-out scores of several models on the same folds."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,9 @@ import pandas as pd
 
 from intervalstats import checks
 from intervalstats.design.sample import Design
-from intervalstats.errors import InputError, IntervalStatsError
+from intervalstats.errors import InputError
 from intervalstats.models.base.estimator import Estimator
+from intervalstats.models.base.held_out import fit_without
 from intervalstats.models.base.model import Model
 from intervalstats.models.base.results import Results
 from intervalstats.models.comparison.table import named
@@ -89,9 +89,9 @@ def cross_validate(
     sampling = first.sampling(groups, strata) if given else _common_sampling(chosen)
     folds = Splitting.of(cv, seed, 5).folds(sampling)
     tasks = [
-        (name, k, model.estimator, model.design, sampling, fold, tau)
+        (name, model.estimator, model.design, sampling, fold, tau)
         for name, model in chosen.items()
-        for k, fold in enumerate(folds)
+        for fold in folds
     ]
     with Runner("Cross-validation", n_jobs) as runner:
         sums = pd.DataFrame(
@@ -124,7 +124,6 @@ def _common_sampling(models: dict[str, Model[Any, Any]]) -> Sampling:
 
 def _score(
     name: str,
-    number: int,
     estimator: Estimator[Any],
     design: Design,
     sampling: Sampling,
@@ -132,17 +131,6 @@ def _score(
     tau: float,
 ) -> dict[str, float]:
     """The weighted sum of each measure over one fold."""
-    training, testing = fold.training(sampling.weights), fold.testing(len(sampling.weights))
-    train, test = design.rebuilt(training, testing)
-    if not train.sampling.is_grouped:  # tuning inside the fold must respect the clusters too
-        rows = np.flatnonzero(training)
-        train = replace(train, sampling=sampling.take(rows, training[rows]))
-    try:
-        estimate = estimator.fit(train)
-    except IntervalStatsError as error:
-        raise type(error)(
-            f"{quote(name)} cannot be fitted without fold {number}, which may hold all the rows "
-            f"of a rare level; if so, merge that level with another. {error}"
-        ) from None
+    estimate, test = fit_without(fold, estimator, design, sampling, quote(name))
     losses = estimator.losses(estimate, test, tau)
     return {"weight": fold.held.sum(), **{key: fold.held @ each for key, each in losses.items()}}

@@ -1,138 +1,73 @@
 """Sharp bounds on the least-squares coefficients and predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
-from intervalstats.errors import TooLargeError
-from intervalstats.inference.base import Contrast
-from intervalstats.inference.covariance import Covariance
-from intervalstats.inference.estimate import (
-    Equation,
-    Estimate,
-    Influence,
-    Parameters,
-    line,
-)
+from intervalstats.inference.base import Contrast, Inference
+from intervalstats.inference.estimate import Equation, Estimate, Influence, Parameters, line
+from intervalstats.inference.formula import ByFormula
+from intervalstats.inference.identification import Directions, EstimatedRange, PartlyIdentified
+from intervalstats.inference.projection import Projection
 from intervalstats.models.base import linear
 from intervalstats.models.base.model import require_bounded
 from intervalstats.models.base.plotting import PlottedResults
 from intervalstats.models.points.family import PointEstimator, PointModel
 from intervalstats.report.cells import Cell, Numbers, figure
 from intervalstats.report.summary import Fact, Table
-from intervalstats.solvers.duplicates import distinct_rows
 from intervalstats.solvers.least_squares import QR
 
-#: Every prediction reads every fitted row, so their product is limited.
-MAX_PAIRS = 10**10
 ENDS = ("lower", "upper")
 
 
 @dataclass(frozen=True)
-class Projection:
-    """Least squares as a linear map of the response.
-
-    With Z the orthonormal columns, any coefficient or prediction is d·Z'Wy for a known d.
-    """
+class LinearBounds(Influence):
+    """Least squares as a linear map of the response: its predictions, and its ends' influence."""
 
     qr: QR
-    z: Array
-    sample: Sample
-
-    def ends(self, directions: Array) -> Array:
-        """c·m ∓ |c|·s for each direction, where c = W Z d."""
-        shares = self.sample.weights / self.sample.weights.sum()
-        centre, widths = (
-            directions @ ((shares * self.sample.mid) @ self.z),
-            shares * self.sample.spr,
-        )
-        radius = np.concatenate(
-            [np.abs(directions[part] @ self.z.T) @ widths for part in self._blocks(directions)]
-        )
-        return np.column_stack([centre - radius, centre + radius])
-
-    def corner_scores(self, directions: Array) -> Array:
-        """Each row's influence on the lower and then the upper ends, per share of the weight.
-
-        Each end is a least-squares fit to one corner response, so it has that fit's influence.
-        """
-        sample, z = self.sample, self.z
-        shares, c = sample.weights / sample.weights.sum(), directions @ z.T
-        reach = np.sign(c) * (np.abs(c) > 1e-9 * np.abs(c).max(axis=1, keepdims=True)) * sample.spr
-        corners = np.vstack([sample.mid - reach, sample.mid + reach])
-        return (np.tile(c, (2, 1)) * (corners - (corners * shares) @ z @ z.T)).T
-
-    def errors(self, directions: Array, covariance: Covariance) -> Array:
-        """The standard errors of the two ends, for each direction."""
-        variances = [
-            covariance.variances(self.corner_scores(directions[part])).reshape(2, -1).T
-            for part in self._blocks(directions)
-        ]
-        correction = covariance.correction(self.z.shape[1], least_squares=True)
-        return np.sqrt(np.vstack(variances) * correction) / self.sample.weights.sum()
-
-    def _blocks(self, directions: Array) -> list[slice]:
-        if len(directions) * len(self.z) > MAX_PAIRS:
-            raise TooLargeError(
-                f"Bounds for {len(directions):,} distinct rows from a fit to {len(self.z):,} rows "
-                f"take more than the limit of {MAX_PAIRS:.0e} pairs. Predict for fewer rows."
-            )
-        step = max(2**20 // len(self.z), 1)
-        return [slice(first, first + step) for first in range(0, len(directions), step)]
-
-    def directions(self, x: Predictors) -> tuple[Array, Array | slice]:
-        """The directions of the distinct rows of x, and each row's place among them."""
-        distinct = distinct_rows([np.zeros(len(x)), *x.lower.T])
-        first, place = distinct or (slice(None), slice(None))
-        return self.qr.whiten(x.lower[first]), place
-
-    def __call__(self, parameters: Parameters, x: Predictors) -> Array:
-        directions, place = self.directions(x)
-        return self.ends(directions)[place]
-
-
-@dataclass(frozen=True)
-class BoundsInfluence(Influence):
     projection: Projection
 
     parts, least_squares, has_model = ENDS, True, False
 
+    def directions(self, parameters: Parameters, x: Predictors) -> Array:
+        return self.qr.whiten(x.lower)
+
+    def __call__(self, parameters: Parameters, x: Predictors) -> Array:
+        projection = self.projection
+        return projection.for_rows(x, lambda rows: projection.ends(self.qr.whiten(rows.lower)))
+
     def bread(self) -> Array:
-        return np.eye(2 * self.projection.z.shape[1]) / self.projection.sample.weights.sum()
+        return np.eye(2 * len(self.qr.whitener)) / self.projection.weights.sum()
 
     def scores(self) -> Array:
-        return self.projection.corner_scores(self.projection.qr.whitener)
+        return self.projection.scores(self.qr.whitener)
 
 
 @dataclass(frozen=True)
 class BoundsEstimate(Estimate):
-    projection: Projection
+    function: LinearBounds
 
     def light(self) -> Estimate:
         """Without the projection, which holds a copy of the rows."""
         return Estimate(self.equations, line)
 
 
-def imbens_manski(ends: Array, errors: Array, alpha: float) -> Array:
-    """Limits that cover the true value, wherever it lies between the two ends.
+class _SharpBounds(PartlyIdentified):
+    """Each end is itself a least-squares fit, and has that fit's sandwich error."""
 
-    The critical value C solves Φ(C + width / max error) − Φ(−C) = 1 − α. It falls from the
-    two-sided to the one-sided normal value as the bounds widen.
-    """
-    largest = errors.max(axis=1)
-    width = np.divide(ends[:, 1] - ends[:, 0], largest, out=np.zeros(len(ends)), where=largest > 0)
-    low, high = (np.full(len(ends), special.ndtri(1 - tail)) for tail in (alpha, alpha / 2))
-    for _ in range(50):
-        middle = (low + high) / 2
-        short = special.ndtr(middle + width) - special.ndtr(-middle) < 1 - alpha
-        low, high = np.where(short, middle, low), np.where(short, high, middle)
-    return ends + high[:, None] * errors * [-1, 1]
+    def _end_errors(self, directions: Array, central: Array) -> Array:
+        correction = self.covariance.correction(directions.shape[1], least_squares=True)
+        return self.projection.errors(directions, self.covariance) * np.sqrt(correction)
+
+    @property
+    def notes(self) -> list[str]:
+        return ["The estimates are those of least squares on the mids.", *super().notes]
 
 
 class BoundsResults(PlottedResults["Bounds", BoundsEstimate]):
@@ -156,7 +91,8 @@ class BoundsResults(PlottedResults["Bounds", BoundsEstimate]):
 
     def _columns(self, alpha: float) -> dict[str, Array]:
         errors = self._inference.errors(Contrast()).reshape(2, -1).T
-        low, high = imbens_manski(self.params.to_numpy(), errors, alpha).T
+        found = EstimatedRange(self.params.to_numpy(), errors, self._inference.least_df)
+        low, high = found.limits(alpha).T
         return {
             "std_err": errors.T.ravel(),
             "conf_low": np.tile(low, 2),
@@ -164,21 +100,41 @@ class BoundsResults(PlottedResults["Bounds", BoundsEstimate]):
         }
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Imbens–Manski confidence limits for each coefficient, in the columns 0 and 1."""
+        """Give Imbens–Manski confidence limits for the coefficients.
+
+        Parameters
+        ----------
+        alpha : float
+            The intervals have the level ``1 - alpha``.
+
+        Returns
+        -------
+        DataFrame
+            The limits in the columns 0 and 1. They hold the true coefficient wherever it lies
+            between its bounds.
+        """
         return super().conf_int(alpha).loc["lower"].rename_axis(None)
 
-    def _band(self, x: Predictors, alpha: float) -> tuple[Array, Array]:
-        """The confidence limits lie outside the bounds, so each end has a band on one side.
+    @property
+    def _testing(self) -> Inference:
+        """Tests, effects and bands come from the formula, under the bootstrap's design if any.
 
-        They come from the formula even after a bootstrap, whose replicates would each hold a copy
-        of the data; they do respect its clusters.
+        Each replicate would otherwise have to hold a copy of the data.
         """
-        directions, place = self._fit.projection.directions(x)
-        ends = self._fit.projection.ends(directions)
-        limits = imbens_manski(
-            ends, self._fit.projection.errors(directions, self._inference.covariance), alpha
+        bounds, sample = self._fit.function, self.model.estimator.net_of_offset(self.model.sample)
+        mids = linear.Regression(attrgetter("lower"), sample.mid, bounds.qr)
+        equation = replace(self._fit.equations["lower"], coef=mids.coef)
+        influence = linear.LeastSquaresInfluence({"": mids}, sample)
+        centre = ByFormula(
+            Estimate({"": equation}, line, influence=influence), self._inference.covariance
         )
-        return np.minimum(ends, limits)[place], np.maximum(ends, limits)[place]
+        directions = Directions({"": replace(equation, coef=bounds.qr.whitener)}, bounds.directions)
+        return _SharpBounds(centre, centre, sample.mid, bounds.projection, directions)
+
+    def _band(self, x: Predictors, alpha: float) -> tuple[Array, Array]:
+        """The confidence limits lie outside the bounds, so each end has a band on one side."""
+        ends, limits = self._fit.predict(x), np.column_stack(self._testing.band(x, alpha))
+        return np.minimum(ends, limits), np.maximum(ends, limits)
 
     def _prediction_columns(self, x: Predictors, alpha: float) -> dict[str, Array]:
         low, high = self._band(x, alpha)
@@ -225,14 +181,12 @@ class BoundsEstimator(PointEstimator[BoundsEstimate]):
     def estimate(self, sample: Sample) -> BoundsEstimate:
         x = sample.x
         qr = linear.factorise(x.lower, sample.mid, sample, x.names, "")
-        projection = Projection(qr, qr.whiten(x.lower), sample)
-        ends = projection.ends(qr.whitener).T
+        projection = Projection(qr.whiten(x.lower), sample.weights, sample.lower, sample.upper)
+        ends, bounds = projection.ends(qr.whitener).T, LinearBounds(qr, projection)
         equations = {
             end: Equation.of(x.columns, x.intercept, ends[k]) for k, end in enumerate(ENDS)
         }
-        return BoundsEstimate(
-            equations, projection, projection, influence=BoundsInfluence(projection)
-        )
+        return BoundsEstimate(equations, bounds, influence=bounds)
 
 
 class Bounds(PointModel[BoundsEstimator, BoundsResults]):

@@ -1,7 +1,7 @@
 """The results of support vector regression."""
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,9 @@ import pandas as pd
 from intervalstats.arrays import Array, mean
 from intervalstats.errors import UnavailableError
 from intervalstats.losses import residual
-from intervalstats.models.base.plotting import PlottedResults
 from intervalstats.models.base.tables import Hint, Measure
 from intervalstats.models.points.family import representative
-from intervalstats.models.points.svr.estimator import SVREstimate
+from intervalstats.models.points.svr.imprecision import ImpreciseResults
 from intervalstats.models.points.svr.scaling import response_size
 from intervalstats.models.points.svr.tuning import Search
 from intervalstats.report import canvas, plots
@@ -26,7 +25,7 @@ class RiskBounds(NamedTuple):
     upper: float
 
 
-class SVRResults(PlottedResults[Any, SVREstimate]):
+class SVRResults(ImpreciseResults):
     """A support vector fit. ``params`` exists for the linear kernel, in the data's units."""
 
     @cached_property
@@ -147,15 +146,9 @@ class SVRResults(PlottedResults[Any, SVREstimate]):
         ]
 
     def _notes(self) -> list[str]:
-        fit = self._fit
-        notes: list[str] = []
+        fit, notes = self._fit, self._imprecision_notes()
         if self.model.scale:
-            notes.append(
-                Hint(
-                    "The penalty, the kernel and the objective refer to standardised data. "
-                    "Risks and any coefficients are in the data's units."
-                )
-            )
+            notes.append(Hint("Lambda, the kernel and the objective refer to standardised data."))
         if fit.search is not None:
             notes += [
                 f"Cross-validation chose the {side} {name} that it tries"

@@ -1,0 +1,49 @@
+"""``bounds`` and ``lir``, on 200 rows."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import intervalstats.formula.api as ismf
+
+N = 200
+
+
+def brackets(rng, noise):
+    """y = 1 + x/2 + noise, seen only as the unit bracket that holds it."""
+    x = rng.uniform(-3, 3, N)
+    y = 1 + x / 2 + noise
+    return pd.DataFrame({"x": x, "y": y, "lo": np.floor(y), "hi": np.floor(y) + 1})
+
+
+def covers(limits, truth):
+    low, high = limits
+    return low <= truth <= high
+
+
+def identification(rng):
+    data = brackets(rng, rng.normal(size=N))
+    fit = ismf.bounds("[lo, hi] ~ x", data).fit()
+    slope, at_2 = fit.conf_int().loc["x"], fit.get_prediction({"x": [2]}).conf_int().iloc[0]
+    # A prediction's weights are 1 + x₀x/3, so its bounds are E|1 + x₀x/3| / 2 either side.
+    return {
+        "`bounds`: slope, truth inside the bounds": covers(slope, 0.5),
+        "`bounds`: slope, truth at the upper bound": covers(slope, 0.5 + 1.5 / 3 / 2),
+        "`bounds`: prediction at x = 2, truth at the upper bound": covers(at_2, 2 + 1.25 / 2),
+    }
+
+
+def imprecise(rng):
+    data = brackets(rng, rng.normal(size=N))
+    exact, coarse = (ismf.lir(f"{y} ~ x", data, beta=0.15).fit() for y in ("y", "[lo, hi]"))
+    residuals = np.sort(np.abs(data.y - 1 - data.x / 2))
+    quantile = residuals[exact.k_lower], residuals[exact.k_upper - 1]
+    level = f"guaranteed {exact.guaranteed_level:.1%}, linLIR's level {exact.confidence_level:.1%}"
+    return {
+        f"`lir`, exact data: residual median ({level})": covers(quantile, stats.norm.ppf(0.75)),
+        "`lir`, exact data: true line undominated": exact.is_undominated(1, 0.5),
+        "`lir`, brackets: true line undominated": coarse.is_undominated(1, 0.5),
+    }
+
+
+STUDIES = (identification, imprecise)

@@ -1,0 +1,58 @@
+"""Bands of a tuned Gaussian ``svr``, and conformal prediction intervals under a wrong model."""
+
+import numpy as np
+import pandas as pd
+
+import intervalstats.formula.api as ismf
+
+
+def wave(rng, n, step, clusters=None):
+    """A sine with skewed noise of unequal variance, seen in brackets of this width."""
+    x = rng.uniform(-3, 3, n)
+    noise = np.exp(x / 6) * (rng.exponential(size=n) - 1) / 2
+    if clusters is not None:
+        noise += rng.normal(0, 0.5, n)[clusters]
+    y = np.sin(x) + noise
+    lo = np.floor(y / step) * step if step else y
+    return pd.DataFrame({"x": x, "y": y, "lo": lo, "hi": lo + step})
+
+
+def record(name, low, high, truth):
+    return {name: np.mean((low <= truth) & (truth <= high)), f"{name}, width": np.mean(high - low)}
+
+
+def bands(rng):
+    grid, found = np.linspace(-3, 3, 25), {}
+    for name, step in (("exact data", 0), ("brackets of 0.5", 0.5)):
+        fit = ismf.svr("[lo, hi] ~ x", wave(rng, 200, step), kernel="gaussian").fit().bootstrap(79)
+        limits = fit.get_prediction({"x": grid}).conf_int().to_numpy().T
+        found |= record(f"Confidence band, {name}", *limits, np.sin(grid))
+    return found
+
+
+def hidden_values(rng):
+    found, clusters = {}, np.arange(400) // 8
+    for name, make, step, groups in (
+        ("`svr`, exact data", ismf.svr, 0, None),
+        ("`svr`, brackets of 0.5", ismf.svr, 0.5, None),
+        ("`intreg`, brackets of 0.5", ismf.intreg, 0.5, None),
+        ("`intreg`, brackets of 0.5, 50 clusters", ismf.intreg, 0.5, clusters),
+    ):
+        data = wave(rng, 200 if groups is None else 400, step, groups)
+        new = wave(rng, 500, step, None if groups is None else np.arange(500))
+        limits = make("[lo, hi] ~ x", data, groups=groups).fit().predict_interval(new)
+        found |= record(f"New value, {name}", limits.lower, limits.upper, new.y)
+    return found
+
+
+def whole_ranges(rng):
+    data, new = (wave(rng, n, 0).assign(s=rng.gamma(2, 0.25, n)) for n in (200, 500))
+    limits = ismf.ls("[y - s, y + s] ~ x", data).fit().predict_interval(new)
+    held = (limits.lower <= new.y - new.s) & (new.y + new.s <= limits.upper)
+    return {
+        "New range, `ls`": held.mean(),
+        "New range, `ls`, width": (limits.upper - limits.lower).mean(),
+    }
+
+
+STUDIES = (bands, hidden_values, whole_ranges)

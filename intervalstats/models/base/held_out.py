@@ -1,0 +1,97 @@
+"""Fits without one fold, and the prediction intervals that their errors give."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from intervalstats.arrays import Array
+from intervalstats.design.sample import Design, Sample
+from intervalstats.errors import InputError, IntervalStatsError
+from intervalstats.models.base.estimator import E, Estimator
+from intervalstats.resampling.folds import Fold, Splitting
+from intervalstats.resampling.parallel import Runner
+from intervalstats.sampling import Sampling
+
+
+def fit_without(
+    fold: Fold, estimator: Estimator[E], design: Design, sampling: Sampling, name: str
+) -> tuple[E, Sample]:
+    """The fit to the other rows, with its design and its tuning redone, and the rows held out."""
+    training = fold.training(sampling.weights)
+    train, test = design.rebuilt(training, fold.testing(len(training)))
+    if not train.sampling.is_grouped:  # tuning inside the fold must respect the clusters too
+        rows = np.flatnonzero(training)
+        train = replace(train, sampling=sampling.take(rows, training[rows]))
+    try:
+        return estimator.fit(train), test
+    except IntervalStatsError as error:
+        raise type(error)(
+            f"{name} cannot be fitted without one of the folds, which may hold all the rows of a "
+            f"rare level; if so, merge that level with another. {error}"
+        ) from None
+
+
+@dataclass(frozen=True)
+class Conformal:
+    """How far each held-out interval reaches below and above its prediction, shape (n, 2).
+
+    A hidden value lies within its interval, so limits that hold the interval hold the value too.
+    """
+
+    excess: Array
+    weights: Array
+    #: The weight of a new unit, which must be allowed to be worse than all those seen.
+    newcomer: float
+    unit: str
+
+    @classmethod
+    def of(cls, estimator: Estimator[Any], design: Design, sampling: Sampling) -> "Conformal":
+        folds = Splitting(None, estimator.splitting.seed, 5).folds(sampling)
+        with Runner("Prediction intervals", estimator.n_jobs) as runner:
+            parts = runner.map(_excess, [(fold, estimator, design, sampling) for fold in folds])
+        totals = np.bincount(sampling.unit, sampling.weights)
+        return cls(
+            np.vstack(parts),
+            np.concatenate([fold.held for fold in folds]),
+            float(totals @ (totals / sampling.copies) / totals.sum()),
+            "rows" if sampling.clusters is None else "clusters",
+        )
+
+    def margins(self, alpha: float) -> Array:
+        """What to add below and above a prediction.
+
+        One margin serves both sides. If open ends make it infinite, each side gets α / 2 of its
+        own, so that a side without open ends stays finite.
+        """
+        least = self.newcomer / (self.weights.sum() + self.newcomer)
+        if alpha < least * (1 - 1e-9):
+            raise InputError(
+                f"There are too few {self.unit} for a {100 * (1 - alpha):g}% prediction interval, "
+                f"since a new one may differ more than any seen. The highest level that these data "
+                f"support has alpha={np.ceil(1000 * least) / 1000:g}."
+            )
+        both = self._quantile(self.excess.max(axis=1), alpha)
+        if np.isfinite(both):
+            return np.array([both, both])
+        return np.array([self._quantile(side, alpha / 2) for side in self.excess.T])
+
+    def _quantile(self, scores: Array, alpha: float) -> float:
+        """With equal weights, the ⌈(n + 1)(1 − α)⌉-th smallest of n scores."""
+        order = np.argsort(scores)
+        needed = (1 - alpha) * (self.weights.sum() + self.newcomer) * (1 - 1e-12)
+        return float(
+            np.append(scores[order], np.inf)[
+                np.searchsorted(np.cumsum(self.weights[order]), needed)
+            ]
+        )
+
+
+def _excess(fold: Fold, estimator: Estimator[Any], design: Design, sampling: Sampling) -> Array:
+    estimate, test = fit_without(
+        fold, estimator, design, sampling, "For its held-out errors, the model"
+    )
+    ends = np.reshape(estimate.latent(test.x), (len(test), -1))
+    lower, upper = estimator.link(test.lower), estimator.link(test.upper)
+    excess = np.column_stack([ends[:, 0] - lower, upper - ends[:, -1]])
+    return np.where(np.isnan(excess), np.inf, excess)  # no prediction holds nothing
