@@ -123,7 +123,11 @@ def _is_number(code: Any) -> bool:
 def _entry(code: Any, bracket: Any) -> Any:
     """A codebook's entry as a cell to be read. A pair needs no reading."""
     pair = (bracket, bracket) if isinstance(bracket, Real) else bracket
-    return read_pair(f"code {quote(code)}", pair) if isinstance(pair, tuple | list) else pair
+    return (
+        read_pair(f"code {quote(code)}", pair)
+        if isinstance(pair, tuple | list | np.ndarray)
+        else pair
+    )
 
 
 def read_pair(purpose: str, pair: Any) -> Label:

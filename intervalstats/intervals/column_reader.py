@@ -1,6 +1,7 @@
 """Reading the distinct cells of a column together, for every function that takes labels."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -78,7 +79,7 @@ class ColumnReader:
         texts = {
             k: cell
             for k, cell in found.items()
-            if isinstance(cell, str) and len(cell) <= labels.MAX_LENGTH
+            if isinstance(cell, str) and len(cell) <= labels.MAX_LENGTH and re.search("[0-9]", cell)
         }
         return found | dict(zip(texts, trimming.without_codes(list(texts.values())), strict=True))
 

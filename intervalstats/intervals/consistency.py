@@ -129,9 +129,9 @@ def values(answers: Answers) -> Iterator[Doubt]:
         )
     if exact and brackets:
         yield from _negative_codes(exact, brackets)
-        yield from _high_codes(exact, brackets)
+        yield from _nines(exact, brackets)
         yield from _lost_signs(exact, brackets)
-    if any(label.closed and (label.currency or label.upper >= 10_000) for label in brackets):
+    if any(label.currency or (label.closed and label.upper >= 10_000) for label in brackets):
         yield from _small_amounts(answers)
     yield from _fused_codes(answers)
 
@@ -175,22 +175,24 @@ def _negative_codes(exact: Answers, brackets: list[Label]) -> Iterator[Doubt]:
         )
 
 
-def _high_codes(exact: Answers, brackets: list[Label]) -> Iterator[Doubt]:
-    """Numbers such as 99 among listed brackets, above a top code, or far above everything."""
-    codes = {
-        k: x.lower for k, x in exact.items() if x.lower > 0 and _is_code(x.lower) and not x.currency
-    }
-    rest = [end for x in (*brackets, *(exact[k] for k in exact.keys() - codes)) for end in x.ends]
-    top = max(rest, default=math.inf)
+def _nines(exact: Answers, brackets: list[Label]) -> Iterator[Doubt]:
+    """Numbers such as 99 among listed brackets, above a top code, or far from everything."""
+    codes = {k: x.lower for k, x in exact.items() if _is_code(x.lower) and not x.currency}
+    measured = [label.lower for k, label in exact.items() if k not in codes]
+    rest = [*measured, *(end for label in brackets for end in label.ends)] or [math.inf]
+    top, far = max(rest), 5 * max(map(abs, rest))
     top_coded = {label.lower for label in brackets if label.upper == math.inf} == {top}
     listed = _is_scale(exact, brackets)
-    alone = listed and all(exact[k].lower < 20 for k in exact.keys() - codes)
+    only_counts = all(value < 20 for value in measured)
+
+    def stands_out(code: float) -> bool:
+        if code < 0:
+            return code < -far
+        beyond = code > top and (listed or top_coded)
+        return beyond or code > max(100, far) or (listed and only_counts)
+
     yield Doubt(
-        [
-            k
-            for k, code in codes.items()
-            if (code > top and (listed or top_coded)) or code > max(100, 5 * top) or alone
-        ],
+        [k for k, code in codes.items() if stands_out(code)],
         f"It looks like a code rather than a value. {_NO_ANSWER}. {_AS_WRITTEN}",
     )
 

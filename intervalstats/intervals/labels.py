@@ -98,7 +98,7 @@ def read(cell: str, style: Style) -> Label:
         lead=" ".join(found.lead),
         aside=aside,
         power=max(number.power for number in numbers),
-        one_ended=len(numbers) == 1 and upper - lower == math.inf and not non_detect,
+        one_ended=len(numbers) == 1 and math.isinf(lower) != math.isinf(upper) and not non_detect,
         strict=found.strict,
         comma=comma,
         marks=frozenset(_mark(number) for number in numbers if "." in number.text),

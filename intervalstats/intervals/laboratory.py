@@ -35,7 +35,8 @@ def from_flags(values: Any, flags: Any, limits: Any = None, floor: float | None 
     Parameters
     ----------
     values : array_like
-        The reported values.
+        The reported values. If they are labels such as ``"<0.5"`` or ``"1,5"``, pass them through
+        :func:`parse_intervals` first.
     flags : array_like
         For each value, True for a non-detect and False otherwise, or a qualifier: ``<``, ``<=``,
         ``ND`` or ``U`` for a non-detect, ``>`` or ``>=`` for a value above the range, and ``=`` or
@@ -69,8 +70,8 @@ def from_flags(values: Any, flags: Any, limits: Any = None, floor: float | None 
     kind = _qualifiers(columns.align(flags, index, "flags"), ~columns.is_blank(column))
     non_detect = (kind == "ND") | (kind == "<")
     limits = [limits] * len(index) if np.ndim(limits) == 0 else limits
-    limit = _measurements(columns.align(limits, index, "limits"), "limits", ~non_detect)
-    value = _measurements(column, name, non_detect & ~np.isnan(limit))
+    limit = _measurements(columns.align(limits, index, "limits"), "limits", kind, ~non_detect)
+    value = _measurements(column, name, kind, non_detect & ~np.isnan(limit))
     upper = np.where(non_detect & ~np.isnan(limit), limit, value)
 
     faults = {
@@ -129,8 +130,20 @@ def _qualifiers(flags: pd.Series, has_value: Array) -> Array:
     return kind
 
 
-def _measurements(column: pd.Series, name: str, unneeded: Array) -> Array:
-    """Numbers from a column that is text because some rows hold a word such as "ND"."""
+def _measurements(column: pd.Series, name: str, kind: Array, unneeded: Array) -> Array:
+    """The numbers in a column, which may be text or may have been read by `parse_intervals`."""
+    if ends := columns.interval_ends(column):
+        lower, upper = ends
+        below, above = (
+            (lower == -np.inf) & np.isin(kind, ["ND", "<"]),
+            (upper == np.inf) & (kind == ">"),
+        )
+        if (unflagged := (lower < upper) & ~below & ~above & ~unneeded).any():
+            raise InputError(
+                f"{name} holds an interval that its flag does not match in "
+                f"{rows(column.index[unflagged])}. Correct the value or the flag."
+            )
+        return np.where(below, upper, lower)
     if columns.holds(column) not in ("text", "category"):
         return columns.to_numbers(column, name)
     numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(dtype=float)
@@ -139,7 +152,8 @@ def _measurements(column: pd.Series, name: str, unneeded: Array) -> Array:
         raise InputError(
             f"{name} holds {listing(column[wordy].unique(), most=3)} in "
             f"{rows(column.index[wordy])}, where a number is needed. Give the limit of a "
-            "non-detect in limits=, and read labels such as '<0.5' or '1,5' with parse_intervals."
+            "non-detect in limits=. For labels such as '<0.5' or '1,250', pass the column through "
+            "parse_intervals first."
         )
     return numbers
 

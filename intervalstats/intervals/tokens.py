@@ -99,6 +99,11 @@ def scan(text: str, style: Style) -> Tokens:
             found.currencies.add(sign)
         elif word in words.FILLER or word in found.lead or (not word and match.end() == len(text)):
             continue
+        elif token in ".:" and found.shape == "n" and text[match.end() :].startswith(" "):
+            raise Unreadable(
+                "it seems to begin with a code, but not every label has one of its own. "
+                "Remove the codes with .str.replace"
+            )
         elif token == ".":
             raise Unreadable(f"it has a stray '.'. {other_mark(text, style.decimal)}")
         elif kind == "other" or not words.QUALIFIERS.isdisjoint(word.split("-")):

@@ -5,7 +5,8 @@ import unicodedata
 
 from intervalstats.intervals import tokens, words
 
-_DASHES = dict.fromkeys(map(ord, "‐‑‒–—―−"), "-")
+# Every dash becomes a hyphen, and invisible characters go.
+_PLAIN = str.maketrans("‐‑‒–—―−", "-------", "\u200b\u200e\u200f\u2060\ufeff")
 _CODE = r"(-?[0-9]{1,4}|[a-z])"
 #: A code that is marked as one: "2. ", "b) ", "[3] ", "4 = ".
 MARKED_CODE = re.compile(
@@ -15,13 +16,13 @@ MARKED_CODE = re.compile(
 _BARE_CODE = re.compile(rf"\s*{_CODE}(?:\s+[-–]\s+|\s+(?![0-9]{{3}}\b))(?=\S)", re.IGNORECASE)
 _RANGE = re.compile(r"[0-9].*(?:[-–]|to|and).*[0-9]", re.IGNORECASE)
 _NON_DETECT = re.compile(rf"\(?(?<![a-z0-9])(?:{words.NON_DETECT})(?![a-z])\)?", re.IGNORECASE)
-_ASIDE = re.compile(r"\(([^()0-9∞]*)\)|\[([^\[\]0-9∞]*)\]")
+_ASIDE = re.compile(r"[(\[](?![-+ ]*inf\b)[^()\[\]0-9∞]*[)\]]", re.IGNORECASE)
 _NAMED = re.compile(r"([^\W\d_][^0-9():]*)(?:\(([^()]*[0-9][^()]*)\)|:(.*[0-9].*))")
 
 
 def tidy(cell: str) -> str:
     """A label with plain dashes, digits and spaces."""
-    text = " ".join(unicodedata.normalize("NFKC", cell).translate(_DASHES).split())
+    text = " ".join(unicodedata.normalize("NFKC", cell).translate(_PLAIN).split())
     text = re.sub(r"(?<=[0-9])’(?=[0-9])", "'", text).replace("(s)", "")
     return re.sub(r"(?i)per cent\b", "%", text)
 

@@ -68,6 +68,16 @@ def test_the_remedies_for_flags_work(given, advice, remedy, expected):
     close(ends(ism.from_flags(**given | remedy)), [expected])
 
 
+def test_values_that_are_labels_go_through_parse_intervals():
+    values, flags = ["<0,5", "1.250,5", ">2.000"], ["U", "", ">"]
+    with pytest.raises(ism.InputError, match="through parse_intervals"):
+        ism.from_flags(values, flags)
+    parsed = ism.parse_intervals(values, decimal=",")
+    close(ends(ism.from_flags(parsed, flags)), [[0, 0.5], [1250.5, 1250.5], [2000, INF]])
+    with pytest.raises(ism.InputError, match="flag does not match in row 0"):
+        ism.from_flags(parsed, ["=", "", ">"])
+
+
 def test_a_gap_among_true_and_false_is_not_taken_for_false():
     with pytest.raises(ism.InputError, match="neither True nor False in row 2"):
         ism.from_flags([1, 2, 3], [True, False, None])

@@ -76,6 +76,7 @@ def test_generated_columns_are_read_rightly_or_refused(maker):
         ("5 mg/L|6 MG/L|7 mg/l", [(5, 5), (6, 6), (7, 7)]),
         ("<20 copies/mL|1 copy/ml", [(-INF, 20), (1, 1)]),
         ("ND<0.02|ND<0.05", [(-INF, 0.02), (-INF, 0.05)]),
+        ("(-inf, inf)|\ufeff1-2", [(-INF, INF), (1, 2)]),
         ("(0,100)|(100,200)", [(0, 100), (100, 200)]),
         ("10-20|20-30|15|40", [(10, 20), (20, 30), (15, 15), (40, 40)]),
         ("-5 to -2|-1|0-5", [(-5, -2), (-1, -1), (0, 5)]),
@@ -106,6 +107,7 @@ def test_ladders_in_both_directions():
         ("5MM-10MM", "unit='MM'", (5, 10)),
         ("$41K-$67K|-1", "missing=['-1']", None),
         ("$41K-$67K|-1", "as_written=['-1']", (-1, -1)),
+        ("-5 to 0|0-5|-99", "missing=['-99']", None),
         ("18-24|25-34|65+|99", "missing=['99']", None),
         ("<0.5|1.2|9999", "as_written=['9999']", (9999, 9999)),
         ("0|1|2|3-5|6", "as_written=['6']", (6, 6)),
@@ -138,7 +140,7 @@ def test_an_option_that_is_offered_works_and_loses_no_other_row(cells, option, l
         ("(2,400)", "space after the comma", ",", ", ", (2, 400)),
         ("1.18-24|2.25-34", "space after it", r"\.", ". ", (25, 34)),
         ("1 mL|2 ML", ".str.lower()", "ML|mL", "ml", (2, 2)),
-        ("0-5|2. $7,500-12,499", ".str.replace", r"^\d\. |0-5", "", (7500, 12499)),
+        ("$0-7,499|2. $7,500-12,499", "Remove the codes", r"^\d\. ", "", (7500, 12499)),
         ("1990 or older", "'earlier'", "older", "earlier", (-INF, 1990)),
         ("1|ND", "'<0.25'", "ND", "<0.25", (-INF, 0.25)),
         ("about 5", ".str.replace", "about", "", (5, 5)),
@@ -199,6 +201,10 @@ def test_the_other_decimal_mark_is_not_offered_where_it_would_fail():
 
 def test_a_missing_label_is_known_without_its_code():
     assert ends(["1. Under 5", "-9. Refused"], missing=["refused"]) == [(-INF, 5), None]
+
+
+def test_a_label_with_no_number_is_not_blamed_on_the_codes_of_the_others():
+    assert "Cannot read 1 label:\n  'Refused'" in refusal(["1. Under 5", "2. 5-9", "Refused"])
 
 
 def test_huge_integers_are_refused():
