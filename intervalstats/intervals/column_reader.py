@@ -209,8 +209,10 @@ class Cells:
     @classmethod
     def of(cls, values: Any, name: str) -> "Cells":
         column = columns.as_series(values, name)
+        # pandas 2 overflows on a huge integer when it makes an index of a Series' distinct cells.
+        cells = column.to_numpy() if column.dtype == object else column
         try:
-            positions, distinct = pd.factorize(column)
+            positions, distinct = pd.factorize(cells)
         except TypeError:
             raise InputError(
                 f"{name} must hold one label in each row, not lists or dicts."
