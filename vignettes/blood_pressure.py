@@ -32,6 +32,7 @@ print(least_squares.summary())
 #   + \operatorname{spr} \varepsilon.$$
 #
 # The residual $\varepsilon$ is an interval too, and its mean $\Delta$ plays the intercept's part.
+# The plot shows how well each regression fits: the spreads are harder to explain than the mids.
 
 # %%
 least_squares.plot()
@@ -83,8 +84,12 @@ for name, printed in published.iterrows():
     )
 
 # %% [markdown]
-# Two things had to be inferred. The MSE uses $\tau = 0.3$, which the paper does not state. And
-# $b_1$ and $b_3$ belong to systolic pressure, though the text lists the pulse first.
+# Four things had to be inferred, by trying what reproduces the printed numbers.
+#
+# - The MSE uses $\tau = 0.3$, which the paper does not state.
+# - $b_1$ and $b_3$ belong to systolic pressure, though the text lists the pulse first.
+# - The lasso divides the sum of squares by $n$. The paper prints its objective without that.
+# - The lasso penalises the coefficients of standardised columns, which the paper does not mention.
 #
 # ### The cells that differ
 #
@@ -96,8 +101,8 @@ for name, printed in published.iterrows():
 print(np.round(slopes(ismf.ls(FORMULA + " + 0", patients, "M").fit())[2:], 4))
 
 # %% [markdown]
-# **Lasso 1se, $b_3$.** The stated method gives 0.0436. We know of no variant that gives the
-# published 0.0815.
+# **Lasso 1se, $b_3$.** The objective that we inferred, which reproduces the other three
+# coefficients of this row, gives 0.0436. We know of no variant that gives the published 0.0815.
 #
 # **Lasso-IR, all four.** The published row is the fit without an intercept and with a budget too
 # large to bind, which is any $t \ge 0.254$, rather than the stated $t = 0.10$.
@@ -129,19 +134,87 @@ for name, (b1, b2, b3, b4, mse) in published.iterrows():
 #
 # `ls` and `lasso` impose this, and Lasso-IR does not. A patient above the diagonal has no
 # residual: the fitted model says that this patient cannot exist.
+#
+# In the least-squares row of Table 1 the constraint does nothing, since the intercept carries half
+# of the spread and leaves the slopes far from their limit. It matters once the intercept is
+# dropped. The slopes of the published Lasso-IR row then leave 28 patients without a residual. The
+# constraint pulls them down until the worst patients sit on the diagonal, which gives the spread
+# slopes of the published row "Lasso min".
 
 # %%
-figure, axes = plt.subplots(1, 2, figsize=(8, 4), sharey=True, layout="constrained")
-for ax, name, fit in zip(
-    axes, ("Least squares", "Published Lasso-IR"), (least_squares, unbound), strict=True
-):
-    systematic = np.column_stack([sbp.spr, pulse.spr]) @ slopes(fit)[2:]
-    impossible = systematic > dbp.spr
-    ax.scatter(dbp.spr, systematic, c=np.where(impossible, "C3", "0.5"), s=18)
-    ax.axline((10, 10), slope=1, color="black", linewidth=0.8)
-    ax.set(xlabel="observed spread", title=f"{name}: {impossible.sum()} without a residual")
+cases = {
+    "With an intercept": least_squares,
+    "No intercept, unconstrained": ismf.ls(FORMULA + " + 0", patients, "M", hukuhara=False).fit(),
+    "No intercept, constrained": ismf.ls(FORMULA + " + 0", patients, "M").fit(),
+}
+spreads = np.column_stack([sbp.spr, pulse.spr])
+figure, axes = plt.subplots(1, 3, figsize=(10, 3.8), sharey=True, layout="constrained")
+for ax, (name, fit) in zip(axes, cases.items(), strict=True):
+    colours = pd.Series("0.5", patients.index)
+    colours[fit.rows_without_residual], colours[fit.binding_rows] = "C3", "C0"
+    ax.scatter(dbp.spr, spreads @ slopes(fit)[2:], c=list(colours), s=18)
+    ax.axline((14, 14), slope=1, color="black", linewidth=0.8)
+    counts = f"{len(fit.rows_without_residual)} without a residual, {len(fit.binding_rows)} binding"
+    ax.set(xlabel="observed spread", title=f"{name}\n{counts}")
 axes[0].set_ylabel("spread of the systematic part")
 plt.show()
+
+# %% [markdown]
+# ## The spread problem as a complementarity problem
+#
+# With an intercept, one narrow range is enough to make the constraint bind. Give the first patient
+# a diastolic range of 12 mmHg. Each patient allows only the slopes below one line, and the estimate
+# is the point where the contours of the squared error first touch the allowed region.
+
+# %%
+altered = patients.copy()
+altered.loc[0, ["dbp_lo", "dbp_hi"]] = 77, 89
+capped = ismf.ls(FORMULA, altered, "M").fit()
+
+y = ism.Intervals(altered.dbp_lo, altered.dbp_hi).spr
+centred = spreads - spreads.mean(axis=0)
+Q, c = centred.T @ centred, -centred.T @ y  # half the squared error is ½ b'Qb + c'b + a constant
+
+grid = np.stack(np.meshgrid(*[np.linspace(0, 0.5, 200)] * 2), axis=-1)
+b3, b4 = grid[..., 0], grid[..., 1]
+ax = plt.subplots(figsize=(6.5, 4.5), layout="constrained")[1]
+ax.contourf(b3, b4, (y - grid @ spreads.T).min(axis=-1), [0, np.inf], colors="C0", alpha=0.25)
+ax.text(0.01, 0.02, "every residual exists", color="C0")
+free, held = capped.unconstrained_params.iloc[1:], capped.params["spr"].iloc[1:]
+excess = (((grid - free.to_numpy()) @ Q) * (grid - free.to_numpy())).sum(axis=-1)
+touching = (held - free) @ Q @ (held - free)
+ax.contour(b3, b4, excess, touching * np.array([0.25, 1, 2.25, 4]), colors="0.5", linewidths=0.8)
+ax.plot(*free, "o", color="C3", label="unconstrained")
+ax.plot(*held, "D", color="C0", label="constrained")
+ax.set(xlabel="$b_3$, systolic spread", ylabel="$b_4$, pulse spread")
+ax.legend(loc="upper right")
+plt.show()
+
+# %% [markdown]
+# Write all the constraints as $Rb \ge r$: two for the signs, and one for each patient. Give each a
+# multiplier $\lambda_j$, and call its slack $\omega_j$. At the minimum the gradient is balanced by
+# the constraints, $Qb + c = R'\lambda$. Solving that for $b$ and putting it into $\omega = Rb - r$
+# gives the paper's *linear complementarity problem*:
+#
+# $$\omega = M\lambda + q, \qquad \omega \ge 0, \quad \lambda \ge 0,
+#   \quad \omega_j \lambda_j = 0,$$
+#
+# where $M = RQ^{-1}R'$ and $q = -RQ^{-1}c - r$. The last condition says that a constraint either
+# has slack or pushes on the estimate, but never both. The paper uses Lemke's algorithm. A simpler
+# method will do here: adjust each multiplier in turn until its slack is zero, but never below zero.
+
+# %%
+R, r = np.vstack([np.eye(2), -spreads]), np.concatenate([[0, 0], -y])
+M, q = R @ np.linalg.solve(Q, R.T), -R @ np.linalg.solve(Q, c) - r
+lam = np.zeros(len(q))
+for _ in range(100):
+    for j in range(len(q)):
+        lam[j] = max(lam[j] - (M[j] @ lam + q[j]) / M[j, j], 0)
+
+print("slopes by hand:", np.linalg.solve(Q, R.T @ lam - c).round(4))
+print("slopes of ls:  ", held.to_numpy().round(4))
+print("patients with a multiplier:", np.flatnonzero(lam[2:]).tolist())
+print("binding rows of ls:        ", capped.binding_rows.tolist())
 
 # %% [markdown]
 # ## Choosing λ
@@ -161,7 +234,7 @@ plt.show()
 #
 # 1. Fit model MG, which lets spreads explain the mid and mids explain the spread. Which cross
 #    term matters?
-# 2. The constraint has a price. Give the first patient a diastolic range of 2 mmHg, and refit.
+# 2. Do the altered data contradict the constraint? What if the first range is only 2 mmHg?
 # 3. How often does the lasso keep the pulse, over bootstrap samples?
 #
 # ### Solutions
@@ -173,13 +246,13 @@ tidy = ismf.ls(FORMULA, patients).fit().tidy()
 print(tidy.query("equation == 'mid'")[["term", "estimate", "pvalue"]].round(3))
 
 # %% [markdown]
-# **2.** That one row now caps the spread slopes. Always look at `binding_rows`.
+# **2.** A range of 12 mmHg moves the slopes by no more than chance could. One of 2 mmHg cannot be
+# reconciled with them. Look at `binding_rows` first, since such a row may be a recording error.
 
 # %%
-altered = patients.copy()
+print(f"12 mmHg: p = {capped.constraint_pvalue:.3f}")
 altered.loc[0, ["dbp_lo", "dbp_hi"]] = 82, 84
-capped = ismf.ls(FORMULA, altered, "M").fit()
-print(np.round(slopes(capped)[2:], 4), "held by row", capped.binding_rows.tolist())
+print(f" 2 mmHg: p = {ismf.ls(FORMULA, altered, 'M').fit().constraint_pvalue:.3f}")
 
 # %% [markdown]
 # **3.** Far less often than systolic pressure.

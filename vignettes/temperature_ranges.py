@@ -26,22 +26,40 @@ past, future = days.loc[:"2014"], days.loc["2015":]
 FORMULA = "today ~ yesterday + rained + summer + spring"
 
 # %% [markdown]
+# ## A first look
+#
+# The Aumann mean runs from the mean minimum to the mean maximum. The spread is half the width.
+# Summer days are warmer, and their ranges are also wider.
+
+# %%
+ism.plot_intervals(days, "today").set_ylabel("temperature (°C)")
+plt.show()
+by_quarter = ism.describe(days, "today", by=days.index.quarter.rename("quarter"))
+print(by_quarter[["count", "mean_lower", "mean_upper", "spr_mean"]].round(1))
+print(ism.corr(days).round(2))
+
+# %% [markdown]
 # ## The contestants
 #
-# | Model | The mid is explained by | The spread is explained by | Constraints |
-# |---|---|---|---|
-# | `cm` | mids | spreads, with the mid's slopes | |
-# | `minmax` | (each end by the same ends) | | |
-# | `crm` | mids | spreads | |
-# | `ccrm` | mids | spreads | no negative coefficient |
-# | `lasso_ir` | mids | spreads, with slopes near the mid's | |
-# | `ls`, model M | mids | spreads | and every residual exists |
-# | `ls`, model MG | mids and spreads | spreads and absolute mids | the same |
-# | `lasso` | as MG, shrunk | as MG, shrunk | the same |
+# The season and the rain are points. They explain the mid in every model, but not always the
+# spread.
+#
+# | Model | The spread is explained by | Constraints on the spread |
+# |---|---|---|
+# | `cm` | yesterday's spread, with the mid's slope | none |
+# | `minmax` | the gap between two fits, one for each end | none |
+# | `lasso_ir` | yesterday's spread, with a slope near the mid's | no negative fitted spread |
+# | `crm` | yesterday's spread, the season and the rain | none |
+# | `ccrm` | the same | no negative part |
+# | `ls`, model M | the same | no negative part, and every residual exists |
+# | `ls`, model MG | the same, and yesterday's absolute mid | the same |
+# | `lasso` | as MG, but shrunk | the same |
+# | `ls`, `hukuhara=False` | as MG | no negative part |
 #
 # The score is the mean of
 # $d_\tau^2 = (1 - \tau)(\text{error of the mid})^2 + \tau (\text{error of the spread})^2$,
-# with $\tau = 1/2$.
+# with $\tau = 1/2$. The `overlap` is the length that forecast and observed range share, as a
+# fraction of the length that they cover together.
 #
 # Neighbouring days are alike, so random folds would let a model peek at the days around the one
 # that it predicts. `TimeSeriesSplit` always trains on the past and tests on what follows, and the
@@ -52,6 +70,7 @@ models = {name: getattr(ismf, name)(FORMULA, days) for name in ("cm", "minmax", 
 models["lasso_ir"] = ismf.lasso_ir(FORMULA, days, cv=TimeSeriesSplit(3))
 models["ls, M"] = ismf.ls(FORMULA, days, model="M")
 models["ls, MG"] = ismf.ls(FORMULA, days, model="MG")
+models["ls, hukuhara=False"] = ismf.ls(FORMULA, days, hukuhara=False)
 models["lasso"] = ismf.lasso(FORMULA, days, cv=TimeSeriesSplit(3))
 
 folds = TimeSeriesSplit(4, test_size=182)
@@ -68,13 +87,14 @@ for fold, name in enumerate(("early 2014", "late 2014", "early 2015", "late 2015
     ax.plot(by_fold[fold], by_fold.index, "o-", label=name, linewidth=0.7)
 ax.set(xlabel="held-out mean squared distance")
 ax.invert_yaxis()
-ax.legend()
+ax.legend(loc="upper right")
 plt.show()
 
 # %% [markdown]
-# Two groups stand apart in every period. The best let the season and the rain explain the
-# *spread* freely: summer days have wider ranges. `cm` cannot, since it has no spread equation.
-# `ls` and `lasso` have one, yet do no better than `cm`. Why?
+# Two groups stand apart in every period. The three best, `crm`, `ccrm` and `ls` with
+# `hukuhara=False`, let yesterday's spread, the season and the rain all explain the spread.
+# `minmax` and `lasso_ir` come close. `cm` is far behind, since it has no spread equation. The
+# default `ls` and `lasso` have a full one, yet do little better than `cm`. Why?
 #
 # ## What the constraint costs
 
@@ -83,37 +103,51 @@ fit = ismf.ls(FORMULA, past).fit()
 print(fit.summary())
 
 # %% [markdown]
-# One day with a very narrow range holds all the spread slopes down, since every residual must
-# exist. That makes the model coherent as interval arithmetic, and costs accuracy when the only aim
-# is to forecast. The forecasts follow the level well, but their widths vary too little.
+# Every residual must exist, so a single June day with a range of 2.2 °C holds all the spread's
+# slopes down. The column `unconstrained` shows them without that demand: the slope of yesterday's
+# spread is 0.43, not 0.09. The constraint's p-value says that this gap is no accident. Even in June
+# a day can be narrow, so the spread is not a fixed part plus something that can only widen.
+#
+# The constraint makes the model coherent as interval arithmetic. When the aim is to forecast, or
+# to estimate how the mean spread changes, drop it. Both fits follow the level equally well, but
+# the constrained widths vary too little.
 
 # %%
-shown = future.loc["2015-04":"2015-06"]
-forecast = fit.predict(shown)
-ax = plt.subplots(figsize=(8, 3.6), layout="constrained")[1]
-ax.vlines(shown.index, shown.temp_min, shown.temp_max, color="0.4", linewidth=2.5, label="observed")
-ax.fill_between(
-    shown.index, forecast.lower, forecast.upper, color="C1", alpha=0.4, label="forecast"
-)
-ax.set(ylabel="temperature (°C)")
-ax.legend(loc="upper left")
+free = ismf.ls(FORMULA, past, hukuhara=False).fit()
+shown = future.loc["2015-05":"2015-10"]
+axes = plt.subplots(2, figsize=(8, 5.5), sharex=True, layout="constrained")[1]
+for ax, name, results in zip(axes, ("ls", "ls, hukuhara=False"), (fit, free), strict=True):
+    forecast = results.predict(shown)
+    ism.plot_intervals(shown, "today", ax=ax)
+    ax.fill_between(shown.index, forecast.lower, forecast.upper, color="C1", alpha=0.4)
+    ax.set(xlabel="", ylabel="temperature (°C)", title=f"Observed ranges, and forecasts by {name}")
 plt.show()
+
+# %% [markdown]
+# The default plot and the R² of each equation show the same: the mids are easy, and the spreads
+# are where the models differ.
+
+# %%
+free.plot()
+plt.show()
+print(fit.rsquared_by_equation.to_frame("ls").assign(free=free.rsquared_by_equation).round(2))
 
 # %% [markdown]
 # ## Exercises
 #
 # 1. Does any model beat the forecast "the same as yesterday" in 2015?
 # 2. `ls` gave the same estimates whatever $\tau$ is. Does the *ranking* depend on $\tau$?
-# 3. Days are not independent, so the usual standard errors are doubtful. Bootstrap whole months.
+# 3. Days are not independent, so the usual standard errors are doubtful. Allow for that, and test
+#    whether the rain matters.
 #
 # ### Solutions
 #
-# **1.** `crm` does, but `ls` does not. Always try the naive forecast.
+# **1.** `ls` does so only without the constraint. Always try the naive forecast.
 
 # %%
 observed = ism.Intervals.from_pandas(future.today)
 guesses = {"same as yesterday": future.yesterday, "ls": fit.predict(future)}
-guesses["crm"] = ismf.crm(FORMULA, past).fit().predict(future)
+guesses["ls, hukuhara=False"] = free.predict(future)
 for name, guess in guesses.items():
     print(f"{name}: {np.mean(observed.distance(ism.Intervals.from_pandas(guess)) ** 2):.2f}")
 
@@ -124,9 +158,11 @@ for name, guess in guesses.items():
 print(ism.cross_validate(models, cv=folds, tau=0.95)["mse"].sort_values().round(2))
 
 # %% [markdown]
-# **3.** Resampling months keeps neighbouring days together. The errors change little here, since
-# yesterday's range has absorbed most of the dependence.
+# **3.** Newey and West's errors allow for dependence between nearby days. They change little here,
+# since yesterday's range has absorbed most of it. The rain is tested in both equations at once.
+# It matters, although the summary shows that it does nothing for the mid.
 
 # %%
-by_month = fit.bootstrap(200, groups=past.index.strftime("%Y-%m"))
-print(fit.bse["mid"].to_frame("formula").assign(months=by_month.bse["mid"]).round(3))
+in_time = free.model.fit(cov_type="HAC", cov_kwds={"maxlags": 10})
+print(free.bse["mid"].to_frame("usual").assign(HAC=in_time.bse["mid"]).round(3))
+print(in_time.wald_test_terms().table.loc[["rained"]])
