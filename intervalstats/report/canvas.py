@@ -199,7 +199,8 @@ def image(
         return np.minimum(share * cells, cells - 1).astype(int)
 
     left, right = (cell(end, x_span, _CELLS[0]) for end in x)
-    bottom, top = (cell(end, span, _CELLS[1]) for end in y)
+    scale = ax.yaxis.get_transform()  # on a logarithmic axis, the cells are even in the logarithm
+    bottom, top = (cell(scale.transform(end), scale.transform(span), _CELLS[1]) for end in y)
     # Mark each box at its four corners; two running sums then fill it in.
     marks = np.zeros((_CELLS[1] + 1, _CELLS[0] + 1))
     for row, column, sign in (
@@ -210,11 +211,10 @@ def image(
     ):
         np.add.at(marks, (row, column), sign * weights)
     depth = marks.cumsum(axis=0).cumsum(axis=1)[:-1, :-1]
-    ax.imshow(
-        np.ma.masked_less(depth, weights.min() / 2),
-        extent=(*x_span, *span),
-        origin="lower",
-        aspect="auto",
-        interpolation="nearest",
-        **_greys(depth.max()),
-    )
+    shown, greys = np.ma.masked_less(depth, weights.min() / 2), _greys(depth.max())
+    if ax.get_yscale() == "log":
+        edges = np.linspace(*x_span, _CELLS[0] + 1), np.geomspace(*span, _CELLS[1] + 1)
+        ax.pcolormesh(*edges, shown, rasterized=True, **greys)
+    else:
+        place = {"extent": (*x_span, *span), "origin": "lower", "aspect": "auto"}
+        ax.imshow(shown, interpolation="nearest", **place, **greys)
