@@ -4,11 +4,13 @@ The target ``y`` has shape (n, 2), or is a pandas interval column or :class:`Int
 numbers are intervals of zero width.
 """
 
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
 from intervalstats.arrays import Array
@@ -52,6 +54,13 @@ def _weighting(sample_weight: Any) -> dict[str, Any]:
     return {"weights": weights, "weight_type": "frequency" if is_count else "sampling"}
 
 
+def _seed(random_state: Any) -> Any:
+    """A number is the seed. None stands for NumPy's global generator, as in scikit-learn."""
+    if isinstance(random_state, Integral):
+        return random_state
+    return int(check_random_state(random_state).randint(2**31 - 1))
+
+
 def _explained(loss: Array, baseline: Array, weights: Any) -> float:
     error, total = (float(np.average(each, weights=weights)) for each in (loss, baseline))
     return 1 - error / total if total else float(error == 0)
@@ -76,7 +85,7 @@ class _Estimator(RegressorMixin, BaseEstimator):
         options.pop("intervals", None)
         options["intercept"], options["seed"] = (
             options.pop("fit_intercept"),
-            options.pop("random_state", 0),
+            _seed(options.pop("random_state", 0)),
         )
         options |= _weighting(sample_weight)
         self.results_ = self._model(y, frame, missing="raise", **options).fit()
@@ -115,7 +124,7 @@ class IntervalSVR(_Estimator):
         rank: int | None = None,
         fit_intercept: bool = True,
         cv: Any = None,
-        random_state: int = 0,
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.rule, self.loss, self.epsilon, self.delta = rule, loss, epsilon, delta
@@ -158,12 +167,14 @@ class IntervalSVR(_Estimator):
 
 
 class _RangeEstimator(_Estimator):
+    model: str
     tau: float
     intervals: Any
 
     def _predictors(self, X: Any, reset: bool) -> pd.DataFrame:
         frame = super()._predictors(X, reset)
         names = list(frame.columns)
+        labels = dict(zip(names, names, strict=True))
         for pair in self.intervals or ():
             ends = [
                 names[end] if isinstance(end, int) and end < len(names) else end for end in pair
@@ -174,8 +185,46 @@ class _RangeEstimator(_Estimator):
                 )
             term = Intervals(*(columns.pick(frame, end) for end in ends)).to_pandas()
             frame[ends[0]] = term
-            frame = frame.drop(columns=ends[1]).rename(columns={ends[0]: f"[{ends[0]}, {ends[1]}]"})
+            labels |= dict.fromkeys(ends, f"[{ends[0]}, {ends[1]}]")
+            frame = frame.drop(columns=ends[1]).rename(columns={ends[0]: labels[ends[0]]})
+        if reset:
+            self._labels = list(labels.values())
         return frame
+
+    @property
+    def coef_(self) -> Any:
+        """The slopes, with one column for each column of ``X``.
+
+        The first row is the mid's slopes on mids and points, and the second the spread's on
+        spreads and points. With cross terms, the mid's on spreads and the spread's on absolute
+        mids follow. Both ends of an interval get its slopes, so a selector keeps them together.
+        """
+        params = self.results_.params
+        own, cross = (
+            np.array(
+                [
+                    [
+                        sum(params[part].get(form.format(x), 0) for form in forms)
+                        for x in self._labels
+                    ]
+                    for part, forms in zip(("mid", "spr"), spellings, strict=True)
+                ],
+                dtype=float,
+            )
+            for spellings in (
+                (("{}", "mid({})"), ("{}", "spr({})")),
+                (("spr({})",), ("|mid({})|",)),
+            )
+        )
+        has_intervals = any(column.is_interval for column in self.results_.model.sample.x.columns)
+        return np.vstack([own, cross]) if has_intervals and self.model == "MG" else own
+
+    @property
+    def intercept_(self) -> Any:
+        """The intercepts of the mid and of the spread."""
+        return np.array(
+            [self.results_.params[part].get("Intercept", 0.0) for part in ("mid", "spr")]
+        )
 
     def predict(self, X: Any) -> Array:
         """The lower and upper ends, shape (n, 2); or (n,) if the target was plain numbers."""
@@ -234,7 +283,7 @@ class IntervalLasso(_RangeEstimator):
         intervals: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
-        random_state: int = 0,
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.model, self.tau, self.lam, self.scale = model, tau, lam, scale

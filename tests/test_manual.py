@@ -7,6 +7,11 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
+import intervalstats as ism
+import intervalstats.formula.api as ismf
+from intervalstats.models.points.family import PointEstimator
+from tests.support import close
+
 ROOT = Path(__file__).parents[1]
 VIGNETTES = sorted(ROOT.glob("vignettes/*.py"))
 PAGES = [
@@ -48,3 +53,24 @@ def test_a_page_shows_real_output(page, capsys):
     for code, output in EXAMPLE.findall(page.read_text(encoding="utf-8")):
         exec(code, namespace)
         assert words(capsys.readouterr().out) == words(output), code
+
+
+@pytest.mark.parametrize("name", ["Share", "ConstantWidth"])
+def test_the_recipe_for_a_new_estimator_works(name, data):
+    namespace = {}
+    for code, _ in EXAMPLE.findall((ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8")):
+        exec(code, namespace)
+    model = namespace[name].from_formula("[lo, hi] ~ x + g", data, weights="z")
+    fit, mids = model.fit(), ismf.cm("[lo, hi] ~ x + g", data, weights="z").fit()
+    assert model.title in str(fit.summary())
+    close(fit.params.iloc[:4], mids.params)
+    boot = fit.bootstrap(30)
+    assert boot.wald_test_terms().table.pvalue["x"] < 0.001
+    assert "bootstrap" in str(ism.compare([fit, boot]))
+    assert boot.plot().has_data() and len(boot.get_margeff().summary_frame()) >= 3
+    assert ism.cross_validate(model).notna().all(axis=None)
+
+
+def test_an_estimator_that_lacks_a_part_says_which():
+    with pytest.raises(TypeError, match="estimate"):
+        type("Unfinished", (PointEstimator,), {})()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -68,3 +69,28 @@ def test_they_are_the_same_models(data):
 def test_a_linear_svr_has_coefficients(data):
     model = IntervalSVR(lam=0.01).fit(x := data[["x", "z"]], data[["lo", "hi"]])
     close(x @ model.coef_ + model.intercept_, model.predict(x))
+
+
+@pytest.mark.parametrize("random_state", [None, np.random.RandomState(0)])
+def test_any_random_state(data, random_state):
+    for make in (IntervalSVR, IntervalLasso):
+        x, y = data[["x", "a"]], data[["lo", "hi"]]
+        assert make(random_state=random_state).fit(x, y).score(x, y) > 0.7
+
+
+def test_a_selector_keeps_the_columns_that_matter(data):
+    x, y = data[["z", "a", "b", "x"]], data[["lo", "hi"]]
+    lasso = IntervalLasso(lam=0.5, intervals=[("a", "b")])
+    assert list(SelectFromModel(lasso, threshold=1e-9).fit(x, y).get_feature_names_out()) == [
+        *"abx"
+    ]
+    fit = IntervalLinearRegression("M", intervals=[("a", "b")]).fit(x, y)
+    mids = x.assign(a=(x.a + x.b) / 2, b=0)
+    close(mids @ fit.coef_[0] + fit.intercept_[0], fit.predict(x).mean(axis=1))
+
+
+def test_a_weight_of_two_is_the_row_twice(data):
+    w = 1 + np.arange(60) % 3
+    x, y = data[["x", "z"]].to_numpy(), data[["lo", "hi"]].to_numpy()
+    weighted = IntervalSVR().fit(x, y, sample_weight=w)
+    close(weighted.coef_, IntervalSVR().fit(x.repeat(w, 0), y.repeat(w, 0)).coef_, 1e-7)

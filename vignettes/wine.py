@@ -58,7 +58,7 @@ def paper_figure(ax, number, title):
 paper_figure(line.model.plot(), 1, "the red wines")
 
 # %%
-paper_figure(line.plot(), 2, "linear kernel, squared loss, λ = 0.0001")
+paper_figure(line.plot(show_range=False), 2, "linear kernel, squared loss, λ = 0.0001")
 
 # %% [markdown]
 # Figure 3 drops the straight line for a Gaussian kernel, $k(x, x') = \exp(-(x - x')^2 / \sigma^2)$,
@@ -66,13 +66,64 @@ paper_figure(line.plot(), 2, "linear kernel, squared loss, λ = 0.0001")
 
 # %%
 curve = ismf.svr(FORMULA, wine, loss="absolute", kernel="gaussian", sigma=1, lam=1e-6, scale=False)
-paper_figure(curve.fit().plot(), 3, "Gaussian kernel, absolute loss, λ = 0.000001")
+curve = curve.fit()
+paper_figure(curve.plot(show_range=False), 3, "Gaussian kernel, absolute loss, λ = 0.000001")
 
 # %% [markdown]
 # Quality rises with alcohol wherever there are many wines. The steps appear because the absolute
 # loss fits a median, and the median of whole scores is whole. The swings on the right rest on a
 # handful of wines.
 #
+# ## The representer theorem
+#
+# The theorem says that the whole curve is determined by one number $\alpha_i$ for each wine. These
+# are the fit's `dual_coef`, so we can rebuild the curve from the kernel alone.
+
+# %%
+at = np.array([9.0, 11.0, 13.0])
+kernel = np.exp(-((at[:, None] - wine.alcohol.to_numpy()) ** 2))
+print("rebuilt:  ", (kernel @ curve.dual_coef).round(3))
+print("predicted:", curve.predict({"alcohol": at}).to_numpy().round(3))
+
+# %% [markdown]
+# ## The residuals have two distribution functions
+#
+# Each wine's residual lies between $\underline r_i$ and $\overline r_i$. So the distribution
+# function of the hidden residuals lies between those of the two, in a region that is called a
+# *p-box*. The mean loss under its left edge is the *lower risk*, which minimin minimises. The mean
+# loss under its right edge is the *upper risk*, which minimax minimises.
+
+# %%
+f = line.fittedvalues
+nearest, farthest = (f - f.clip(wine.ql, wine.qh)).abs(), np.maximum(wine.qh - f, f - wine.ql)
+sizes = np.linspace(0, 3, 301)
+above, below = ([np.mean(r <= size) for size in sizes] for r in (nearest, farthest))
+plt.fill_between(sizes, below, above, color="#0072b2", alpha=0.15, label="p-box")
+plt.plot(sizes, above, color="#0072b2", label="distance to the nearest point")
+plt.plot(sizes, below, color="#d55e00", label="distance to the farthest point")
+plt.gca().set(xlabel="size of the residual", ylabel="share of the wines")
+plt.legend(loc="lower right")
+plt.show()
+print(f"By hand:     {np.mean(nearest**2):.4f} and {np.mean(farthest**2):.4f}")
+print(f"risk_bounds: {line.risk_bounds.lower:.4f} and {line.risk_bounds.upper:.4f}")
+
+# %% [markdown]
+# ## Why the predictors must be points
+#
+# The proof needs a risk that is convex in $f$. Take the lines $f(x) = bx$ and one observation with
+# $y = 1$. If $x$ is known to be 1, the lower risk is a parabola in $b$. If $x$ is known only to lie
+# in $[-1, 1]$, then the slopes $b = 1$ and $b = -1$ both fit perfectly, while their average $b = 0$
+# does not. That risk is not convex and has no single minimum, so `svr` refuses interval predictors.
+
+# %%
+b = np.linspace(-2, 2, 201)
+plt.plot(b, (1 - b) ** 2, color="0.5", linestyle="--", label="x = 1")
+plt.plot(b, np.maximum(1 - np.abs(b), 0) ** 2, color="#d55e00", label="x in [-1, 1]")
+plt.gca().set(xlabel="slope b", ylabel="lower risk", ylim=(-0.05, 2))
+plt.legend()
+plt.show()
+
+# %% [markdown]
 # ## A table of the fits
 #
 # The lower and upper risks bracket the risk that the hidden qualities would give. Each rule wins
@@ -87,42 +138,78 @@ fits = {
 print(ism.compare(fits, statistics=["Lower risk", "Upper risk", "Support vectors"]))
 
 # %% [markdown]
-# ## As the intervals widen
+# ## What the intervals leave open
 #
-# For points the two rules are the same. Let us widen each score by a radius $r$ and watch them
-# part.
+# Each rule gives one line, and neither shows how much the rounding leaves unknown. That is the
+# paper's own closing objection. With the squared loss the answer is exact: move every hidden
+# quality anywhere within its interval, refit, and see how far the line can go. That is the *range*
+# in the summary, and the light band in a plot.
 
 # %%
-radii = np.linspace(0, 3, 31)
-slopes = pd.DataFrame(index=radii)
-for rule in ("minimax", "minimin"):
-    slopes[rule] = [
-        ismf.svr("[quality - r, quality + r] ~ alcohol", wine.assign(r=r), rule, lam=1e-4)
-        .fit()
-        .params["alcohol"]
-        for r in radii
-    ]
-slopes.plot(xlabel="radius of the intervals", ylabel="slope on alcohol", ylim=(-0.02, 0.55))
-plt.axvline(0.5, color="0.6", linestyle=":")
+fit = ismf.svr(FORMULA, wine).fit().bootstrap(200)
+fit.plot().set(xlabel="alcohol (% vol.)", ylabel="quality")
+plt.show()
+print(fit.summary())
+
+# %% [markdown]
+# The dark band shows that another sample of wines would give almost the same line. The range is
+# far wider, and more wines would not narrow it. It just includes a slope of zero, which needs every
+# weak wine to be at the top of its interval and every strong wine at the bottom. That is far-fetched,
+# but the scores alone do not rule it out, so the p-value is large.
+#
+# `intreg` rules it out by assuming that the errors are normal. Its narrow interval is worth as much
+# as that assumption.
+
+# %%
+print(ism.compare({"svr": fit, "intreg": ismf.intreg(FORMULA, wine).fit()}, ["Rows used"]))
+
+# %% [markdown]
+# ## As the intervals widen
+#
+# For points the two rules are the same, and the range is a point. Let us widen each score by a
+# radius $r$ and watch them part.
+
+# %%
+slopes = {}
+for r in np.linspace(0, 2, 21):
+    widened = wine.assign(ql=wine.quality - r, qh=wine.quality + r)
+    fits = {
+        rule: ismf.svr(FORMULA, widened, rule, lam=1e-4).fit() for rule in ("minimax", "minimin")
+    }
+    fits["intreg"] = ismf.intreg(FORMULA, widened).fit()
+    slopes[r] = {name: each.params["alcohol"] for name, each in fits.items()}
+    slopes[r] |= fits["minimax"].param_ranges.loc["alcohol"]
+slopes = pd.DataFrame(slopes).T
+
+figure, axes = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
+for ax, limits, title in zip(
+    axes, [(-1.3, 2), (0.2, 0.5)], ["The whole range", "Close up"], strict=True
+):
+    ax.fill_between(slopes.index, slopes.lower, slopes.upper, alpha=0.15, label="range")
+    slopes[list(fits)].plot(ax=ax, color=["#d55e00", "#009e73", "black"], legend=False)
+    ax.set(xlabel="radius of the intervals", ylabel="slope on alcohol", ylim=limits, title=title)
+axes[0].legend()
 plt.show()
 
 # %% [markdown]
+# The range grows in proportion to $r$, and all three estimates stay inside it. They are three ways
+# to pick one line from it.
+#
 # Under minimax the loss is $(|y_{\text{mid}} - f| + r)^2$, a mix of the squared and the absolute
-# loss about the mid. As $r$ grows the fit moves towards the median line, and stays there. Under
-# minimin, every wine that the line hits stops counting. The fit rests on ever fewer extreme wines,
-# until a flat line hits them all and **the penalty alone decides**. The summary says so.
+# loss about the mid. As $r$ grows the slope moves towards that of the median line, in steps. The
+# plateau in the figure is one of those steps; only far wider intervals reach the median line.
 
 # %%
-print(ismf.svr("[quality - 3, quality + 3] ~ alcohol", wine, "minimin").fit().summary().notes[-2])
+median = ismf.svr("quality ~ alcohol", wine, loss="absolute", lam=1e-4).fit()
+print(f"Plateau: {slopes.minimax.iloc[-1]:.4f}. Median line: {median.params['alcohol']:.4f}.")
 
 # %% [markdown]
-# Neither curve shows how much the rounding leaves unknown, which is the paper's own closing
-# objection. `intreg` answers it with an assumption about the errors, and `bounds` without one. The
-# bounds on the slope include zero: the scores alone do not prove that it is positive.
+# Under minimin, every wine that the line hits stops counting. The fit rests on ever fewer extreme
+# wines, until a flat line hits them all and **the penalty alone decides**. The summary says so.
 
 # %%
-others = {name: getattr(ismf, name)(FORMULA, wine).fit() for name in ("svr", "intreg", "bounds")}
-print(ism.compare(others, statistics=["Rows used"]))
+wide = ismf.svr("[quality - 3, quality + 3] ~ alcohol", wine, "minimin").fit()
+print(*(note for note in wide.summary().notes if "penalty alone" in note))
 
 # %% [markdown]
 # ## Exercises
@@ -143,7 +230,7 @@ for response in ("[ql, qh]", "quality"):
 
 # %% [markdown]
 # **2.** They do not. Beyond the last wines a Gaussian fit falls back towards the mean, so the
-# droop at the far right is the kernel's doing and not a finding.
+# droop at the far right is the kernel's doing and not a finding. The confidence band widens there.
 
 # %%
 tuned = ismf.svr(FORMULA, wine, kernel="gaussian").fit().bootstrap(200)

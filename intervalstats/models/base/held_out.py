@@ -18,18 +18,14 @@ def fit_without(
     fold: Fold, estimator: Estimator[E], design: Design, sampling: Sampling, name: str
 ) -> tuple[E, Sample]:
     """The fit to the other rows, with its design and its tuning redone, and the rows held out."""
-    training = fold.training(sampling.weights)
-    train, test = design.rebuilt(training, fold.testing(len(training)))
-    if not train.sampling.is_grouped:  # tuning inside the fold must respect the clusters too
-        rows = np.flatnonzero(training)
-        train = replace(train, sampling=sampling.take(rows, training[rows]))
+    if not design.sample.sampling.is_grouped:  # tuning inside the fold must respect clusters too
+        design = replace(design, sample=replace(design.sample, sampling=sampling))
+    weights = sampling.weights
+    train, test = design.rebuilt(fold.training(weights), fold.testing(len(weights)))
     try:
         return estimator.fit(train), test
     except IntervalStatsError as error:
-        raise type(error)(
-            f"{name} cannot be fitted without one of the folds, which may hold all the rows of a "
-            f"rare level; if so, merge that level with another. {error}"
-        ) from None
+        raise type(error)(f"{name} cannot be fitted without one of the folds. {error}") from None
 
 
 @dataclass(frozen=True)
