@@ -154,8 +154,8 @@ print(fit.summary())
 # %% [markdown]
 # The dark band shows that another sample of wines would give almost the same line. The range is
 # far wider, and more wines would not narrow it. It just includes a slope of zero, which needs every
-# weak wine to be at the top of its interval and every strong wine at the bottom. That is far-fetched,
-# but the scores alone do not rule it out, so the p-value is large.
+# weak wine to be at the top of its interval and every strong wine at the bottom. That is
+# far-fetched, but the scores alone do not rule it out, so the p-value is large.
 #
 # `intreg` rules it out by assuming that the errors are normal. Its narrow interval is worth as much
 # as that assumption.
