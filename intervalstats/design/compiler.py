@@ -1,8 +1,8 @@
 """Turning one atom of a formula into code whose inputs are all known.
 
 Every name is settled once, at fit, as a column or as a value of the caller's, so that new data
-cannot change its meaning. Each call on data becomes a numbered step with a memory of its own
-(see :mod:`intervalstats.design.expression`).
+cannot change its meaning. Each call on data becomes a step that the evaluation can watch (see
+:mod:`intervalstats.design.expression`).
 """
 
 import ast
@@ -16,10 +16,12 @@ from typing import Any, TypeGuard
 import numpy as np
 import pandas as pd
 
-from intervalstats.design.expression import Branch, Expression
-from intervalstats.design.functions import BUILT_IN, R_HABITS, RESERVED
+from intervalstats.design import coding
+from intervalstats.design.expression import Expression, Pair
+from intervalstats.design.functions import BUILT_IN, R_HABITS, RESERVED, TAKE_INTERVALS, mid, spr
 from intervalstats.design.syntax import BACKTICKED, NAME, STRING, Token
 from intervalstats.errors import FormulaError
+from intervalstats.intervals import columns
 from intervalstats.wording import near_match, quote
 
 MAX_OPERATIONS = 60  # the depth of an expression's tree
@@ -27,14 +29,6 @@ MAX_OPERATIONS = 60  # the depth of an expression's tree
 _WORD = re.compile(rf"{STRING}|{BACKTICKED}|[0-9][\w.]*|{NAME}(?:\.(?:{NAME}|\w*))*", re.DOTALL)
 _ALIAS = re.compile(r"__name(\d+)__")
 _ABSENT = object()
-# A column inside one of these calls does not make its row missing: the formula sees to that.
-_MISSING_AWARE = {
-    *("fillna", "ffill", "bfill", "combine_first", "nan_to_num", "fmin", "fmax"),
-    *("isna", "isnull", "isnan", "notna", "notnull", "isfinite"),
-}
-_CHOICES = {"where", "mask", "select"}
-# These read other rows, so they run before any row is dropped.
-_NEIGHBOURS = {"lag", "shift", "diff", "pct_change"}
 
 
 class Scope:
@@ -49,24 +43,24 @@ class Scope:
         text = token.text
         name = text[1:-1] if re.fullmatch(BACKTICKED, text) else text
         if name in self.names and text[0] not in "[{" and not text.endswith(")"):
-            return Expression.of_column(name)
-        if text[0] == "{":
-            text = text[1:-1]
-        compiler = _Compiler(self, token)
-        return compiler.compile(compiler.parse(text))
+            return Expression(name, names=[name])
+        compiler = _Compiler(self, token, [])
+        tree = compiler.parse(text[1:-1] if text[0] == "{" else text)
+        expression = compiler.compile(tree, token.is_offset)
+        if not expression.column_names:
+            raise token.error(
+                f"This uses no column of the data.{near_match(expression.label, self.names)}"
+            )
+        return expression
 
 
 class _Compiler(ast.NodeTransformer):
-    def __init__(self, scope: Scope, token: Token) -> None:
-        self.scope, self.token = scope, token
-        self.aliases: list[str] = []
-        self.hoisted: ast.expr | None = None
+    def __init__(self, scope: Scope, token: Token, aliases: list[str]) -> None:
+        self.scope, self.token, self.aliases = scope, token, aliases
         self.expression = Expression("")
-        self.reads: list[str] = []
-        self.guarded: set[str] = set()
+        self.reads = 0  # of columns and intervals, so far
         self.bound: set[str] = set()
-        self.as_stored = False
-        self.steps = 0
+        self.as_stored, self.can_be_open = False, True
 
     def parse(self, text: str) -> ast.expr:
         try:
@@ -117,58 +111,55 @@ class _Compiler(ast.NodeTransformer):
         text = node if isinstance(node, str) else ast.unparse(node)
         return _ALIAS.sub(lambda alias: self.aliases[int(alias[1])], text)
 
-    def compile(self, tree: ast.expr) -> Expression:
+    def compile(self, tree: ast.expr, is_offset: bool = False) -> Expression:
         expression = self.expression
         expression.label = self._spell(tree)
         for node in ast.walk(tree):
-            if isinstance(node, ast.Call | ast.Attribute | ast.Subscript | ast.MatMult):
-                expression.is_arithmetic = False
-            elif isinstance(node, ast.arg):
+            if isinstance(node, ast.arg):
                 self.bound.add(node.arg)
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                 self.bound.add(node.id)
-        expression.is_pair = _is_pair(tree)
+            expression.unprobed |= isinstance(node, ast.MatMult | ast.comprehension)
+        if is_offset and isinstance(tree, ast.Call) and isinstance(tree.func, ast.Name):
+            if len(tree.args) != 1 or tree.keywords:
+                raise self.token.error("offset() takes one column or expression.")
+            tree = tree.args[0]
+        elif is_offset:
+            raise self._misplaced_offset()
         if _is_pair(tree):
-            tree.elts = self._ends(tree.elts, expression.label)
+            expression.code = ast.unparse(self._pair(tree.elts))
+        elif isinstance(tree, ast.Name) and expression.label in self.scope.names:
+            expression.names.append(expression.label)
         else:
-            tree = self.visit(tree)
-        if not expression.sources:
-            raise self.token.error(
-                f"This uses no column of the data.{near_match(expression.label, self.scope.names)}"
-            )
-        expression.code = ast.unparse(tree)
-        expression.required = set(self.reads) - self.guarded
-        expression.pairs = [
-            (label, lower - self.guarded, upper - self.guarded)
-            for label, lower, upper in expression.pairs
-        ]
+            expression.code = ast.unparse(self.visit(tree))
         return expression
 
-    def _ends(self, nodes: list[ast.expr], label: str) -> list[ast.expr]:
-        """Compile two ends, noting what each reads so that one missing end can be told."""
-        start = len(self.reads)
-        lower = self.visit(nodes[0])
-        split = len(self.reads)
-        upper = self.visit(nodes[1])
-        self.expression.pairs.append((label, set(self.reads[start:split]), set(self.reads[split:])))
-        del self.reads[start:]
-        return [lower, upper]
+    def _misplaced_offset(self) -> FormulaError:
+        return self.token.error("offset() is a whole term. Calculate inside it: offset(2 * z).")
+
+    def _pair(self, ends: list[ast.expr]) -> ast.expr:
+        label = self._spell(ast.List(ends, ast.Load()))
+        lower, upper = (_Compiler(self.scope, self.token, self.aliases).compile(e) for e in ends)
+        self.expression.pairs[label] = Pair(label, lower, upper, self.can_be_open)
+        self.reads += 1
+        return _run("column", ast.Constant(label))
 
     def _unknown(self, name: str, what: str = "column") -> FormulaError:
-        known = self.scope.names if what == "column" else [*RESERVED, *BUILT_IN]
-        hint = f" {R_HABITS[name]}" if name in R_HABITS else near_match(name, known)
-        if (
-            what == "column"
-            and len(known) == 1
-            and re.search(r"[;\t|,]", first := next(iter(known)))
-        ):
-            hint = f" The data have one column, {quote(first)}: check sep= where they were read."
+        if name in R_HABITS:
+            hint = f" {R_HABITS[name]}"
+        elif what == "column":
+            hint = columns.why_absent(name, self.scope.names)
+        else:
+            hint = near_match(name, [*RESERVED, *BUILT_IN, "offset"])
         return self.token.error(f"There is no {what} named {quote(name)}.{hint}")
 
-    def _source(self, key: str, origin: Expression | None = None) -> ast.expr:
-        self.expression.sources[key] = origin
-        self.reads.append(key)
-        return _call("__column", ast.Constant(key), ast.Constant(self.as_stored))
+    def _column(self, name: str, borrowed: Any = None) -> ast.expr:
+        if borrowed is not None:
+            self.scope.borrowed[name] = borrowed
+        if name not in self.expression.names:
+            self.expression.names.append(name)
+        self.reads += 1
+        return _run("column", ast.Constant(name), ast.Constant(self.as_stored))
 
     def _constant(self, value: Any) -> ast.expr:
         name = f"__value{len(self.expression.constants)}"
@@ -176,9 +167,11 @@ class _Compiler(ast.NodeTransformer):
         self.expression.constants[name] = copy.copy(value) if mutable else value
         return ast.Name(name, ast.Load())
 
-    def _meanings(self, name: str) -> list[Any]:
+    def _meanings(self, node: ast.expr) -> list[Any]:
         """What a name can mean outside the data, nearest first."""
-        places = (self.scope.variables, BUILT_IN, vars(builtins))
+        if not isinstance(node, ast.Name) or node.id in self.bound:
+            return []
+        name, places = self._spell(node), (self.scope.variables, BUILT_IN, vars(builtins))
         return [place[name] for place in places if name in place]
 
     def visit_Name(self, node: ast.Name, position: str = "operand") -> ast.expr:
@@ -186,32 +179,47 @@ class _Compiler(ast.NodeTransformer):
             return node
         name = self._spell(node.id)
         if name in self.scope.names:
-            return self._source(name)
-        value = next(iter(self._meanings(name)), _ABSENT)
+            return self._column(name)
+        value = next(iter(self._meanings(node)), _ABSENT)
         if value is _ABSENT or (position == "operand" and callable(value)):
             raise self._unknown(name)
         shape = (len(value),) if isinstance(value, list) else getattr(value, "shape", None)
         per_row = isinstance(shape, tuple) and shape[:1] == (self.scope.nobs,)
-        if position != "option" and (per_row or _is_labelled(value, position)):
-            self.scope.borrowed[name] = value
-            return self._source(name)
+        # A Series used as a term is a column whatever its length, since its index aligns it.
+        labelled = isinstance(value, pd.Series) and position == "operand"
+        if position != "option" and (per_row or labelled):
+            return self._column(name, value)
         return self._constant(value)
 
     def _visit_as(self, node: ast.expr, position: str) -> ast.expr:
         return self.visit_Name(node, position) if isinstance(node, ast.Name) else self.visit(node)
 
+    def _column_of_variable(self, node: ast.Attribute | ast.Subscript, key: Any) -> ast.expr | None:
+        """``frame.x`` or ``frame["x"]`` borrows that column alone, and not the whole frame."""
+        frame = next(iter(self._meanings(node.value)), None)
+        if (
+            isinstance(frame, pd.DataFrame)
+            and len(frame) == self.scope.nobs
+            and self._spell(node.value) not in self.scope.names
+            and key in frame.columns
+            and (isinstance(node, ast.Subscript) or not hasattr(pd.DataFrame, key))
+        ):
+            return self._column(self._spell(node), frame[key])
+        return None
+
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
-        if isinstance(node.value, ast.Name) and node.value.id not in self.bound:
-            name = self._spell(node.value.id)
-            meanings = self._meanings(name)
-            for value in meanings:
-                if isinstance(value, ModuleType) and hasattr(value, node.attr):
-                    node.value = self._constant(value)
-                    return node
-            if not meanings and name not in self.scope.names:
-                dotted = self._spell(node)
+        meanings, start = self._meanings(node.value), self.reads
+        for value in meanings:
+            if isinstance(value, ModuleType) and hasattr(value, node.attr):
+                return self._constant(getattr(value, node.attr))
+        if isinstance(node.value, ast.Name) and not meanings and node.value.id not in self.bound:
+            name, dotted = self._spell(node.value), self._spell(node)
+            if name not in self.scope.names:
                 raise self._unknown(dotted if near_match(dotted, self.scope.names) else name)
+        if column := self._column_of_variable(node, node.attr):
+            return column
         node.value = self._visit_as(node.value, "owner")
+        self.expression.unprobed |= self.reads > start
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
@@ -219,129 +227,74 @@ class _Compiler(ast.NodeTransformer):
             raise self.token.error("Inside a call or an interval, write a power as **, not ^.")
         return self.generic_visit(node)
 
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        node.left, *node.comparators = (
+            _run("operand", self.visit(side)) for side in (node.left, *node.comparators)
+        )
+        return node
+
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
-        start = len(self.reads)
+        if column := self._column_of_variable(node, getattr(node.slice, "value", None)):
+            return column
+        label, start = self._spell(node), self.reads
         node.value = self._visit_as(node.value, "owner")
         outer, self.as_stored = self.as_stored, True
         node.slice = self.visit(node.slice)
         self.as_stored = outer
-        return self._step(node) if len(self.reads) > start else node
+        return self._step(label, node) if self.reads > start else node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        name = getattr(node.func, "id", None) or getattr(node.func, "attr", "")
-        label = self._spell(node)
+        label, start = self._spell(node), self.reads
+        name = node.func.id if isinstance(node.func, ast.Name) else ""
+        if name == "offset":
+            raise self._misplaced_offset()
         if name == "Q" and len(node.args) == 1 and isinstance(node.args[0], ast.Constant):
             if (column := str(node.args[0].value)) not in self.scope.names:
                 raise self._unknown(column)
-            return self._source(column)
-        if name in _NEIGHBOURS and node is not self.hoisted:
-            return self._source(label, self._apart(node))
-
-        start, pairs = len(self.reads), len(self.expression.pairs)
-        if name in _CHOICES and not self.bound and (choice := self._choice(node, name)):
-            return self._step(choice) if len(self.reads) > start else choice
-        function = None
-        if isinstance(node.func, ast.Name) and name not in self.bound:
-            function = RESERVED.get(name) or next(filter(callable, self._meanings(name)), None)
-            if function is None:
+            return self._column(column)
+        if name and name not in self.bound:
+            found = RESERVED.get(name) or next(filter(callable, self._meanings(node.func)), None)
+            if found is None:
                 raise self._unknown(self._spell(name), "function")
-            node.func = self._constant(function)
+            node.func = self._constant(found)
         else:
             node.func = self.visit(node.func)
+        function = self.expression.constants.get(getattr(node.func, "id", ""))
 
-        # Whole numbers become floats so that arithmetic cannot overflow, but not as levels.
-        outer, self.as_stored = self.as_stored, self.as_stored or name == "C"
-        ends = node.args[0].elts if node.args and _is_pair(node.args[0]) else node.args
-        if name in ("mid", "spr") and len(ends) == 2:
-            node.args = self._ends(ends, label)
-        else:
-            node.args = [self._visit_as(argument, "argument") for argument in node.args]
+        outer = self.as_stored, self.can_be_open
+        self.as_stored |= function is RESERVED["C"]  # whole numbers stay whole as levels
+        if function is mid or function is spr:
+            self.can_be_open = False
+            if len(node.args) == 2:
+                node.args = [ast.List(node.args, ast.Load())]
+        node.args = [
+            self._pair(argument.elts)
+            if _is_pair(argument) and any(function is each for each in TAKE_INTERVALS)
+            else self._visit_as(argument, "argument")
+            for argument in node.args
+        ]
         for keyword in node.keywords:
             keyword.value = self._visit_as(keyword.value, "option")
-        self.as_stored = outer
+        self.as_stored, self.can_be_open = outer
 
-        if name in _MISSING_AWARE:
-            self.guarded.update(self.reads[start:])
-        if getattr(function, "__is_stateful_transform__", False):
-            self.steps += 1
-            node.keywords.append(ast.keyword("_state", _call("__state", ast.Constant(self.steps))))
+        is_ufunc = isinstance(function, np.ufunc) and function.signature is None
+        if self.reads == start or is_ufunc or name in RESERVED:
             return node
-        uses_data = len(self.reads) > start or len(self.expression.pairs) > pairs
-        return self._step(node) if uses_data else node
+        call = _run("call", ast.Constant(label), node.func, *node.args, keywords=node.keywords)
+        return call if coding.is_stateful(function) else self._step(label, call)
 
-    def _apart(self, node: ast.expr) -> Expression:
-        """Part of this atom as an expression of its own, to be evaluated on all rows."""
-        inner = _Compiler(self.scope, self.token)
-        inner.aliases, inner.hoisted = self.aliases, node
-        return inner.compile(node)
-
-    def _choice(self, node: ast.Call, name: str) -> ast.Call | None:
-        """``np.where(c, a, b)``, ``a.where(c, b)``, ``b.mask(c, a)`` or ``np.select``, or None."""
-        if not isinstance(node.func, ast.Attribute) or len(node.args) < 2:
-            return None
-        if name == "select":
-            return self._selection(node)
-        if node.keywords:
-            return None
-        condition = self._condition(node, copy.deepcopy(node.args[0]))
-        if len(node.args) == 2:  # the method's owner is the other side
-            node.func = self._branch(node.func, condition, name == "where")
-            node.args[1] = self._branch(node.args[1], condition, name == "mask")
-        else:
-            node.func = self.visit(node.func)
-            sides = enumerate(node.args[1:])
-            node.args[1:] = [self._branch(side, condition, k == 0) for k, side in sides]
-        return node
-
-    def _selection(self, node: ast.Call) -> ast.Call | None:
-        """``np.select([c, d], [a, b], default)``, whose condition is the place of the choice."""
-        if not isinstance(choices := node.args[1], ast.List | ast.Tuple):
-            return None
-        last = len(choices.elts)
-        if len(getattr(node.args[0], "elts", choices.elts)) != last:
-            return None  # NumPy refuses it, in the user's own terms
-        places = ast.List([ast.Constant(k) for k in range(last)], ast.Load())
-        test = copy.deepcopy(ast.Call(node.func, [node.args[0], places, ast.Constant(last)], []))
-        condition = self._condition(node, test)
-        node.func = self.visit(node.func)
-        choices.elts = [self._branch(side, condition, k) for k, side in enumerate(choices.elts)]
-        node.args[2:] = [self._branch(side, condition, last) for side in node.args[2:]]
-        for default in node.keywords:
-            default.value = self._branch(default.value, condition, last)
-        return node
-
-    def _condition(self, node: ast.Call, test: ast.expr) -> Expression | None:
-        """Compile a choice's first argument, and the test that tells which side a row takes."""
-        start = len(self.reads)
-        node.args[0] = self.visit(node.args[0])
-        # A part compiled apart gives only values; tracking its branches would double each level.
-        return self._apart(test) if len(self.reads) > start and self.hoisted is None else None
-
-    def _branch(self, side: ast.expr, condition: Expression | None, chosen_if: int) -> ast.expr:
-        start = len(self.reads)
-        side = self.visit(side)
-        if condition is not None and (keys := set(self.reads[start:]) - self.guarded):
-            key = f"branch {len(self.expression.branches)} of {self.expression.label}"
-            self.expression.branches[key] = Branch(condition, chosen_if, keys)
-            self.reads[start:] = [key]
-        return side
-
-    def _step(self, node: ast.expr) -> ast.expr:
+    def _step(self, label: str, node: ast.expr) -> ast.expr:
+        self.expression.unprobed = True
         if any(isinstance(part, ast.Name) and part.id in self.bound for part in ast.walk(node)):
-            return node  # inside a lambda or a loop, it has no single value to remember
-        self.steps += 1
+            return node  # inside a lambda or a loop, it has no single value
         no_arguments = ast.arguments([], [], None, [], [], None, [])
-        return _call("__step", ast.Constant(self.steps), ast.Lambda(no_arguments, node))
+        return _run("step", ast.Constant(label), ast.Lambda(no_arguments, node))
 
 
 def _is_pair(node: ast.AST) -> TypeGuard[ast.List]:
     return isinstance(node, ast.List) and len(node.elts) == 2
 
 
-def _is_labelled(value: Any, position: str) -> bool:
-    """A Series used as a term is a column whatever its length, since its index aligns it."""
-    return isinstance(value, pd.Series) and position == "operand"
-
-
-def _call(name: str, *arguments: ast.expr) -> ast.expr:
-    return ast.Call(ast.Name(name, ast.Load()), list(arguments), [])
+def _run(method: str, *arguments: ast.expr, keywords: Any = ()) -> ast.expr:
+    function = ast.Attribute(ast.Name("__run", ast.Load()), method, ast.Load())
+    return ast.Call(function, list(arguments), list(keywords))

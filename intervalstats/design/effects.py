@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array, median
+from intervalstats.design import gaps
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Design
+from intervalstats.design.table import Table
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.wording import listing, near_match, quote
@@ -27,10 +29,67 @@ class Effect:
     alone: bool  # whether the model has no other predictor
 
 
+class FittedRows:
+    """The inputs and the values of a design's atoms, from which changed rows can be made.
+
+    A call that reads other rows, such as ``lag(x)``, counts as a column of its own.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self.spec, table = design.specification, design.table
+        self.atoms = self.spec.atoms
+        self.readings = {
+            key: self.spec.read(atom, table).take(design.used) for key, atom in self.atoms.items()
+        }
+        self.values = {key: atom.values(self.readings[key]) for key, atom in self.atoms.items()}
+        found = {name: x for each in self.readings.values() for name, x in each.inputs.items()}
+        self.inputs = Table(found, design.sample.index)
+
+    def values_at(self, inputs: Table, changed: str | None = None) -> dict[str, Any]:
+        """The atoms' values for other inputs: all atoms, or those that use the ``changed`` one."""
+        return {
+            key: atom.values(self.spec.read(atom, inputs))
+            for key, atom in self.atoms.items()
+            if changed is None or changed in self.readings[key].inputs
+        }
+
+    def variables(self) -> dict[str, str | None]:
+        """What can be varied: columns, and atoms (with their keys) not made of plain ones."""
+        found: dict[str, str | None] = {}
+        for key, atom in self.atoms.items():
+            plain = [
+                name
+                for name in self.readings[key].direct
+                if isinstance(column := self.inputs[name], pd.Series)
+                and (atom.kind == "category" or columns.interval_ends(column) is None)
+                and columns.holds(column) != "other"
+            ]
+            if atom.kind in ("number", "interval") and (atom.expression.pairs or not plain):
+                found[atom.label] = key
+            elif not atom.expression.pairs:
+                found |= dict.fromkeys(plain)
+        return found
+
+    def is_factor(self, name: str) -> bool:
+        column = self.inputs[name]
+        return columns.holds(column) != "number" or any(
+            atom.kind == "category"
+            and name in self.readings[key].direct
+            and column.nunique() == len(atom.levels)
+            for key, atom in self.atoms.items()
+        )
+
+    def levels(self, name: str) -> tuple[pd.Categorical, Array]:
+        """A column as a factor, and the first row of each of its levels."""
+        coded = pd.Categorical(gaps.tidy(self.inputs[name])).remove_unused_categories()
+        codes, first = np.unique(coded.codes, return_index=True)
+        return coded, first[codes >= 0]
+
+
 def vary(design: Design, name: str | None) -> Effect:
     """Vary a column of the data, or an interval term by its mid. The default is the first."""
-    spec, sample = design.specification, design.sample
-    variables = _variables(design)
+    fitted, sample = FittedRows(design), design.sample
+    variables = fitted.variables()
     if not variables and name is None:
         zero = np.zeros(len(sample))
         return Effect("", (zero, zero), zero[:1], ["all rows"], sample.x.take(slice(1)), True)
@@ -45,13 +104,13 @@ def vary(design: Design, name: str | None) -> Effect:
 
     levels, key = None, variables[label]
     if key is not None:
-        value = spec.terms.factors[key].values(design.sources, sample.index)
+        value = fitted.values[key]
         observed = value if isinstance(value, tuple) else (value, value)
-    elif _is_factor(design, label):
-        coded = pd.Categorical(design.sources[label]).remove_unused_categories()
+    elif fitted.is_factor(label):
+        coded, first = fitted.levels(label)
         levels, observed = [str(level) for level in coded.categories], (coded.codes * 1.0,) * 2
     else:
-        observed = (columns.to_numbers(design.sources[label], label),) * 2
+        observed = (columns.to_numbers(fitted.inputs[label], label),) * 2
 
     ends = np.concatenate(observed)
     ends = ends[np.isfinite(ends)]
@@ -59,13 +118,12 @@ def vary(design: Design, name: str | None) -> Effect:
     if levels is not None:
         grid = np.arange(len(levels), dtype=float)
     index = pd.RangeIndex(len(grid))
-    sources = _typical_rows(design, index)
+    inputs = _typical_rows(fitted, sample.weights, index)
     if levels is not None:
-        codes, first = np.unique(coded.codes, return_index=True)
-        sources[label] = design.sources[label].iloc[first[codes >= 0]].set_axis(index)
+        inputs |= {label: fitted.inputs[label].iloc[first].set_axis(index)}
     elif key is None:
-        sources[label] = pd.Series(grid)
-    values = spec.values(sources, index)
+        inputs |= {label: pd.Series(grid)}
+    values = fitted.values_at(inputs)
     if key is not None and isinstance(values[key], tuple):
         spread = (observed[1] - observed[0]) / 2
         typical = np.median(spread[np.isfinite(spread)]) if np.isfinite(spread).any() else 0
@@ -73,56 +131,28 @@ def vary(design: Design, name: str | None) -> Effect:
         values[key] = grid - typical, grid + typical
     elif key is not None:
         values[key] = grid
-    predictors = spec.terms.matrix(values, index, spec.by_level)
+    predictors = fitted.spec.predictors(values, index)
     return Effect(label, observed, grid, levels, predictors, len(variables) == 1)
 
 
-def _variables(design: Design) -> dict[str, str | None]:
-    """What can be varied: columns, and terms (with their keys) that are not made of plain ones."""
-    found: dict[str, str | None] = {}
-    for key, factor in design.specification.terms.factors.items():
-        expression = factor.expression
-        plain = [
-            name
-            for name in expression.sources
-            if isinstance(source := design.sources[name], pd.Series)
-            and (factor.kind == "category" or columns.interval_ends(source) is None)
-            and columns.holds(source) != "other"
-        ]
-        if factor.kind in ("number", "interval") and (expression.pairs or not plain):
-            found[factor.label] = key
-        elif not expression.pairs:
-            found |= dict.fromkeys(plain)
-    return found
-
-
-def _is_factor(design: Design, name: str) -> bool:
-    source = design.sources[name]
-    return columns.holds(source) != "number" or any(
-        factor.kind == "category"
-        and name in factor.expression.sources
-        and source.nunique() == len(factor.levels)
-        for factor in design.specification.factors
-    )
-
-
-def _typical_rows(design: Design, index: pd.Index) -> dict[str, Any]:
-    """Each source at its median or its commonest level; an interval's two ends from one row."""
-    weights, position = design.sample.weights, {}
-    for name, source in design.sources.items():
-        column = source if isinstance(source, pd.Series) else source.iloc[:, 0]
-        ordered = columns.holds(column) in ("interval", "other") or column is not source
-        if not ordered and _is_factor(design, name):
+def _typical_rows(fitted: FittedRows, weights: Array, index: pd.Index) -> Table:
+    """Each input at its median or its commonest level; an interval's two ends from one row."""
+    position = {}
+    for name, values in fitted.inputs.items():
+        column = values if isinstance(values, pd.Series) else values.iloc[:, 0]
+        ordered = columns.holds(column) in ("interval", "other") or column is not values
+        if not ordered and fitted.is_factor(name):
             codes = pd.factorize(column, use_na_sentinel=False)[0]
             position[name] = np.argmax(codes == np.argmax(np.bincount(codes, weights)))
         else:
             rank = pd.factorize(column, sort=True)[0]
             position[name] = np.argmax(rank == median(rank, weights * (rank >= 0)))
-    for factor in design.specification.factors:
-        if factor.expression.pairs:
-            names = list(factor.expression.sources)
+    for key, atom in fitted.atoms.items():
+        if atom.expression.pairs:
+            names = list(fitted.readings[key].inputs)
             position |= dict.fromkeys(names, position[names[0]])
-    return {
-        name: source.iloc[np.full(len(index), position[name])].set_axis(index)
-        for name, source in design.sources.items()
+    typical = {
+        name: values.iloc[np.full(len(index), position[name])].set_axis(index)
+        for name, values in fitted.inputs.items()
     }
+    return Table(typical, index)

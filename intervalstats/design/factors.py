@@ -2,172 +2,153 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.materializers import FactorValues
 
 from intervalstats.arrays import Array
-from intervalstats.design.expression import Expression, Sources, absent, take
-from intervalstats.design.functions import Category
-from intervalstats.errors import InputError
+from intervalstats.design import probes
+from intervalstats.design.expression import Expression, Reading
+from intervalstats.design.functions import Category, Ends, ends_of
+from intervalstats.design.table import Table
+from intervalstats.errors import FormulaError, InputError
 from intervalstats.intervals import columns
 from intervalstats.wording import listing, near_match, quote, rows
 
 _NUMBER_LIKE = re.compile(
     r"\s*+[-+−]?[$€£¥]?\s*+[0-9.,][0-9., ]*+(?:[eE][-+]?[0-9]+)?\s*+[%$€£¥]?\s*+"
 )
-
-
-_SIDES = ("lower", "upper")
+# Not a decimal mark, nor the signs that tell "A-" from "A" and "C#" from "C".
+_STRAY_MARK = re.compile(r"[.,;:](?![0-9])")
 
 
 @dataclass
-class Factor:
-    """An atom together with the kind of values, and the levels, that it had at fit."""
+class Atom:
+    """An expression together with the kind of values, and the levels, that it had at fit."""
 
     expression: Expression
     is_response: bool = False
     kind: str = ""  # "number", "interval", "category" or "basis"
     levels: list[Any] = field(default_factory=list)
-    coding: Category = field(default_factory=lambda: Category(None))
-    #: False when a row's value depends on the other rows, as a rank does.
-    rowwise: bool = True
+    category: Category = field(default_factory=Category)
+    #: In a fold, the level that stands in for those that its training rows lack.
+    stand_in: int | None = None
+    _reach: probes.Reach | None = None
 
     @property
     def label(self) -> str:
         return self.expression.label
 
-    def values(self, sources: Sources, index: pd.Index) -> Any:
-        """A vector, a pair of ends, a ``pd.Categorical`` or a basis, checked row by row."""
-        if not self.rowwise:
-            raise InputError(
-                f"{self.label} depends on the other rows of the data, so on new data it would mean "
-                "something else. Compute it as a column before fitting, or use center(), scale(), "
-                "poly() or bs(), which remember the fitted rows."
-            )
-        first = not self.kind
-        value = self._convert(self.expression.evaluate(sources, index), sources, index)
-        if first and not (self.expression.is_arithmetic or self.is_response):
-            self.rowwise = self._is_rowwise(value, sources, index)
-        return value
+    def for_fold(self) -> "Atom":
+        return replace(self, expression=self.expression.for_fold(), levels=[])
 
-    def _convert(self, value: Any, sources: Sources, index: pd.Index) -> Any:
-        if self.expression.is_pair:
-            self.kind = "interval"
-            return self._pair(value, sources, index)
-        if isinstance(value, Category):
-            if not self.kind:
-                self.kind = "category"
-                self.coding = Category(None, value.contrasts, value.levels, value.spans_intercept)
-            return self._categorical(self._series(value.values, index))
-        if _is_basis(value) and not self.is_response:
-            self.kind = "basis"
-            if isinstance(value, pd.DataFrame):
-                value = {name: columns.to_numbers(value[name], self.label) for name in value}
-            return value
+    def calls_across_rows(self, data: Table) -> Table:
+        return self.expression.read(data, "open or drop").inputs.only(self.expression.other_rows)
 
-        column = self._series(value, index)
-        self.kind = self.kind or self._infer_kind(column)
-        if self.kind == "category":
-            return self._categorical(column)
-        if self.kind == "number":
-            numbers = self._numbers(column, quote(self.label))
-            if not np.isfinite(numbers).all():
+    def reach(self, data: Table) -> probes.Reach:
+        """The other rows that this atom needs, as found on the data of the fit."""
+        if self._reach is None and self.expression.other_rows:
+            own = data.only(self.expression.column_names)
+            self._reach = probes.reach(self.calls_across_rows, own)
+        return self._reach or "near"
+
+    def values(self, reading: Reading, used: Array | slice = slice(None)) -> Any:
+        """For these rows, checked: a vector, two ends, a ``pd.Categorical`` or a basis."""
+        value = reading.value.iloc[used]
+        is_basis = isinstance(value, pd.DataFrame) and not isinstance(value, Ends)
+        if is_basis and (self.is_response or self.kind == "number"):
+            if value.shape[1] != 1:
                 raise InputError(
-                    f"{quote(self.label)} is infinite in {rows(index[np.isinf(numbers)])}. "
-                    "Only an end of an interval can be; correct or remove these rows."
+                    f"{self.label} must give one value for each row, and gives {value.shape[1]}. "
+                    "An interval is written [lower, upper]."
                 )
-            return numbers
-        ends = columns.interval_ends(column)
-        if ends is None:
+            value = value.iloc[:, 0]
+        if isinstance(value, Ends) and self.kind == "number":
+            raise InputError(f"{self.label} must be numbers. Use mid() or spr() of the interval.")
+        self.kind = self.kind or self._infer_kind(value)
+        undefined = np.asarray(value.isna()).reshape(len(value), -1).any(axis=1)
+        if undefined.any():
+            raise self._undefined(reading.inputs.take(used).take(undefined))
+        if self.kind == "category":
+            return self._categorical(value)
+        if self.kind == "interval":
+            return self._ends(value)
+        if self.kind == "basis":
+            return value.apply(columns.to_numbers, name=self.label)
+        numbers = columns.to_numbers(value, quote(self.label))
+        if (infinite := np.isinf(numbers)).any():
             raise InputError(
-                f"{quote(self.label)} held intervals when the model was fitted, and now holds "
-                f"{column.dtype} values. Make it an interval column, as ism.parse_intervals does."
+                f"{quote(self.label)} is infinite in {rows(value.index[infinite])}, and only an "
+                "end of an interval can be. Correct the rows, or set limits with np.clip()."
             )
-        self._require_defined(np.isnan(ends[0]), index)
-        columns.check_order(*ends, index, quote(self.label))
-        return ends
+        return numbers
 
-    def _series(self, value: Any, index: pd.Index) -> pd.Series:
-        value = getattr(value, "__wrapped__", value)
-        if isinstance(value, np.ndarray) and value.shape == (len(index), 1):
-            value = value[:, 0]
-        if np.shape(value) != (len(index),):
-            raise InputError(
-                f"{self.label} must give one value for each of the {len(index):,} rows, "
-                f"and gives an array of shape {np.shape(value)}. An interval is written "
-                "[lower, upper], with any function applied to each end."
-            )
-        return columns.align(value, index, self.label)
-
-    def _infer_kind(self, column: pd.Series) -> str:
-        holds = columns.holds(column)
+    def _infer_kind(self, value: pd.Series | pd.DataFrame) -> str:
+        if self.expression.category is not None:
+            if self.is_response or isinstance(value, pd.DataFrame):
+                raise FormulaError(
+                    f"{self.label} cannot be a factor: C() takes one column, right of '~'."
+                )
+            self.category = self.expression.category
+            return "category"
+        if isinstance(value, Ends):
+            return "interval"
+        if isinstance(value, pd.DataFrame):
+            self.category = Category(spans_intercept=value.attrs.get("spans_intercept", False))
+            return "basis"
+        holds = columns.holds(value)
         if self.is_response:
-            if columns.interval_ends(column) is not None:
+            if columns.interval_ends(value) is not None:
                 return "interval"
-            if holds == "category" and columns.holds(column.astype(object)) == "number":
+            if holds == "category" and columns.holds(value.astype(object)) == "number":
                 raise InputError(
                     f"{quote(self.label)} holds category codes. If they stand for brackets, map "
                     "them with ism.from_codes; if they are values, convert with .astype(float)."
                 )
             return "number"
         if holds == "text":
-            self._require_clear_levels(column)
+            self._require_clear_levels(value)
         if holds in ("text", "boolean", "category"):
             return "category"
         return "interval" if holds == "interval" else "number"
 
-    def _numbers(self, column: pd.Series, name: str, excused: Any = False) -> Array:
-        numbers = columns.to_numbers(column, name)
-        self._require_defined(np.isnan(numbers) & ~np.asarray(excused), column.index)
-        return numbers
-
-    def _require_defined(self, undefined: Array, index: pd.Index) -> None:
-        if undefined.any():
+    def _ends(self, value: pd.Series | pd.DataFrame) -> tuple[Array, Array]:
+        ends = ends_of(value)
+        if ends is None:
             raise InputError(
-                f"{self.label} is undefined (NaN) in {rows(index[undefined])}, although the data "
-                "are not missing there, as happens with the logarithm of a negative number. "
-                "Change the expression, or remove these rows."
+                f"{quote(self.label)} held intervals when the model was fitted, and now holds "
+                f"{value.dtype} values. Make it an interval column, as ism.parse_intervals does."
             )
+        name = self.label if isinstance(value, Ends) else quote(self.label)
+        columns.check_order(*ends, value.index, name)
+        return ends
 
-    def _pair(self, ends: list[Any], sources: Sources, index: pd.Index) -> tuple[Array, Array]:
-        found = []
-        for k, (keys, side) in enumerate(zip(self.expression.pairs[-1][1:], _SIDES, strict=True)):
-            # A row with one end missing gets this far only under missing_end="open".
-            open_ = absent(sources, keys, len(index))
-            column = self._end(ends[k], index)
-            numbers = self._numbers(column, f"The {side} end of {self.label}", open_)
-            if open_.any():
-                numbers = np.where(open_, self._opened(k, sources, index), numbers)
-            found.append(numbers)
-        columns.check_order(found[0], found[1], index, self.label)
-        return found[0], found[1]
-
-    def _end(self, end: Any, index: pd.Index) -> pd.Series:
-        return self._series(np.full(len(index), end) if np.ndim(end) == 0 else end, index)
-
-    def _opened(self, k: int, sources: Sources, index: pd.Index) -> Array:
-        """End k as its missing cells run to infinity, so that np.maximum(lo, 0) stops at zero.
-
-        Both infinities are tried, since the expression may be decreasing.
-        """
-        outward, reach = (-1, 1)[k], []
-        for limit in (-np.inf, np.inf):
-            filled = {
-                key: pd.Series(columns.to_numbers(values, key), index).fillna(limit)
-                if isinstance(values := sources[key], pd.Series)
-                and columns.holds(values) == "number"
-                else values
-                for key in self.expression.sources
-            }
-            end = self._end(self.expression.evaluate(filled, index)[k], index)
-            reach.append(outward * columns.to_numbers(end, self.label))
-        farthest = np.maximum(*reach)
-        return outward * np.where(np.isfinite(farthest), farthest, np.inf)
+    def _undefined(self, inputs: Table) -> InputError:
+        """The error for rows whose value is NaN although nothing is missing."""
+        start = f"{self.label} is undefined (NaN) in {rows(inputs.index)}"
+        for name, values in inputs.items():
+            ends, lower, upper = ends_of(values), f"lower({name})", f"upper({name})"
+            if ends is not None:
+                columns.check_order(*ends, inputs.index, name)
+            elif isinstance(values, pd.Series) and values.dtype.kind == "f":
+                ends, lower, upper = (values, values), name, name
+            if ends is not None and name != self.label and np.isinf(ends).any():
+                return InputError(
+                    f"{start}, where {name} has an open end. Put a limit on that end first, with "
+                    f"np.maximum({lower}, least) or np.minimum({upper}, most). Under a logarithm, "
+                    f"np.maximum({lower}, 0) leaves a lower end open, so no row is lost."
+                )
+        remedy = (
+            "If a lower end is below zero and the values cannot be, write np.maximum(end, 0)."
+            if self.kind == "interval"
+            else "Change the expression, or set the cells to NaN in the data to drop these rows."
+        )
+        return InputError(
+            f"{start}, although the data are not missing there, as happens with the logarithm of "
+            f"a negative number. {remedy}"
+        )
 
     def _require_clear_levels(self, column: pd.Series) -> None:
         """Text becomes a factor unasked only when it can hardly mean anything else."""
@@ -187,76 +168,38 @@ class Factor:
                 "to numbers (a date to days), leave it out, or wrap the name in C()."
             )
         spellings: dict[str, Any] = {}
+        twins = {}
         for level in levels:
-            plain = unicodedata.normalize("NFKC", str(level)).casefold()
-            twin = spellings.setdefault(" ".join(plain.split()), level)
-            if twin != level:
-                raise InputError(
-                    f"{quote(self.label)} has both {quote(twin)} and {quote(level)} "
-                    f"({rows(column.index[column.isin([level])])}), which differ only in case, "
-                    "spacing or encoding. Merge them with .str.normalize('NFKC').str.strip()"
-                    ".str.lower(), or keep them apart by wrapping the name in C()."
-                )
+            plain = _STRAY_MARK.sub("", unicodedata.normalize("NFKC", str(level)).casefold())
+            if (twin := spellings.setdefault(" ".join(plain.split()), level)) != level:
+                twins[level] = twin
+        if twins:
+            level, twin = next(iter(twins.items()))
+            raise InputError(
+                f"{quote(self.label)} has both {quote(twin)} and {quote(level)} "
+                f"({rows(column.index[column.isin([level])])}), which differ only in case, "
+                "spacing, punctuation or encoding. Merge them with "
+                f".replace({dict(list(twins.items())[:20])!a}), or keep them apart by wrapping "
+                "the name in C()."
+            )
 
     def _categorical(self, column: pd.Series) -> pd.Categorical:
-        codes, seen = pd.factorize(column)
-        self._require_defined(codes < 0, column.index)
-        seen = seen.tolist()
+        codes, distinct = pd.factorize(column)
+        seen = distinct.tolist()
         if not self.levels:
-            order = self.coding.levels
+            order = self.category.levels
             if order is None:
-                order = pd.Categorical(column).categories.tolist()
+                order = pd.Categorical(distinct).categories.tolist()
             present = set(seen)
             self.levels = [level for level in order if level in present]
         position = {level: k for k, level in enumerate(self.levels)}
         unseen = [level for level in seen if level not in position]
-        if unseen:
+        if unseen and self.stand_in is None:
             raise InputError(
                 f"{quote(self.label)} has {listing(unseen)} in "
                 f"{rows(column.index[column.isin(unseen)])}, which is not among the model's "
                 f"levels ({listing(self.levels, most=8)}).{near_match(unseen[0], self.levels)} "
                 "Recode or remove these rows."
             )
-        recoded = np.array([position[level] for level in seen])[codes]
+        recoded = np.array([position.get(level, self.stand_in) for level in seen])[codes]
         return pd.Categorical.from_codes(recoded, pd.Index(self.levels, dtype=object))
-
-    def _is_rowwise(self, value: Any, sources: Sources, index: pd.Index) -> bool:
-        """Evaluate a few rows on their own, and see whether they keep their values."""
-        whole = _as_matrix(value)
-        own = {key: sources[key] for key in (*self.expression.sources, *self.expression.branches)}
-        spaced = np.unique(np.linspace(0, len(index) - 1, 9).astype(int))
-        probes = [spaced[::-1][:-1], spaced[:2], spaced[-2:]]
-        for key, column in own.items():  # trimming and winsorising change the extremes alone
-            if isinstance(column, pd.Series) and columns.holds(column) == "number":
-                numbers = np.nan_to_num(columns.to_numbers(column, key))
-                probes.append(np.array([numbers.argmin(), numbers.argmax()]))
-        for probe in probes:
-            try:
-                part = _as_matrix(self.values(take(own, probe), index[probe]))
-            except InputError:
-                return False
-            expected = whole[probe]
-            if part.shape != expected.shape:
-                return False
-            rounding = 1e-9 * np.abs(expected[np.isfinite(expected)]).max(initial=0)
-            if not np.allclose(part, expected, rtol=0, atol=rounding, equal_nan=True):
-                return False
-        return True
-
-
-def _is_basis(value: Any) -> bool:
-    """Several columns from one atom, as a spline gives, or a value with its own encoder."""
-    if isinstance(value, FactorValues) and value.__formulaic_metadata__.encoder is not None:
-        return True
-    return isinstance(value, Mapping | pd.DataFrame) or (
-        isinstance(value, np.ndarray) and value.ndim == 2
-    )
-
-
-def _as_matrix(value: Any) -> Array:
-    if isinstance(value, pd.Categorical):
-        return value.codes[:, None]
-    if isinstance(value, Mapping | tuple):
-        return np.column_stack(list(value.values()) if isinstance(value, Mapping) else value)
-    matrix = np.asarray(value).reshape(len(value), -1)
-    return matrix if matrix.dtype.kind in "fiub" else np.empty((len(value), 0))

@@ -5,63 +5,76 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms import TRANSFORMS
 
-from intervalstats.arrays import Array
+from intervalstats.design import coding
+from intervalstats.design.gaps import Values
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
-from intervalstats.wording import rows
+from intervalstats.wording import quote
 
 
 @dataclass(frozen=True)
 class Category:
     """``C(values, contrasts, levels=...)``: a request to treat values as a factor's levels."""
 
-    values: Any
+    values: Any = None
     contrasts: Any = None
     levels: Any = None
     spans_intercept: bool = True
 
 
-def _ends(name: str, *arguments: Any) -> tuple[Any, Any]:
-    """The ends of the interval term given to a function, on its index if it has one."""
-    term = arguments[0] if len(arguments) == 1 else arguments
-    ends: tuple[Array, ...] | None = None
-    if isinstance(term, pd.Series):
-        index, ends = term.index, columns.interval_ends(term)
-    elif isinstance(term, list | tuple) and len(term) == 2:
-        pair = pd.DataFrame(dict(enumerate(term)))
-        index, ends = pair.index, tuple(columns.to_numbers(pair[k], "An end") for k in (0, 1))
+class Ends(pd.DataFrame):
+    """The value of ``[lower, upper]``. Unlike an interval column, it can hold unchecked rows."""
+
+    @property
+    def _constructor(self) -> type["Ends"]:
+        return Ends
+
+
+def ends_of(term: Any) -> tuple[Any, Any] | None:
+    """The two ends of an interval term, or None for any other value."""
+    if isinstance(term, Ends):
+        return term["lower"].to_numpy(), term["upper"].to_numpy()
+    return columns.interval_ends(pd.Series(term)) if isinstance(term, pd.Series) else None
+
+
+def _ends(name: str, term: Any) -> tuple[Values, Values]:
+    """Rows without an answer get NaN, which is reported if the fit comes to use them."""
+    ends = ends_of(term)
     if ends is None:
         raise InputError(f"{name}() takes an interval term: {name}([lo, hi]) or {name}(column).")
-    lower, upper = ends
-    columns.check_order(lower, upper, index, "The interval")
-    open_ = np.isinf(lower) | np.isinf(upper)
-    if name in ("mid", "spr") and open_.any():
-        raise InputError(
-            f"{name}() is not defined for the open ends in {rows(index[open_])}. "
-            "Replace them by finite limits."
-        )
-    labelled = isinstance(term, pd.Series) or any(isinstance(end, pd.Series) for end in term)
-    return (pd.Series(lower, index), pd.Series(upper, index)) if labelled else (lower, upper)
+    invalid = ends[0] > ends[1]
+    if name in ("mid", "spr"):
+        invalid |= np.isinf(ends[0]) | np.isinf(ends[1])
+    lower, upper = (Values(np.where(invalid, np.nan, end), term.index) for end in ends)
+    return lower, upper
 
 
-def lower_end(*term: Any) -> Any:
-    return _ends("lower", *term)[0]
+def lower_end(term: Any) -> Values:
+    return _ends("lower", term)[0]
 
 
-def upper_end(*term: Any) -> Any:
-    return _ends("upper", *term)[1]
+def upper_end(term: Any) -> Values:
+    return _ends("upper", term)[1]
 
 
-def mid(*term: Any) -> Any:
-    lower, upper = _ends("mid", *term)
+def mid(term: Any) -> Values:
+    lower, upper = _ends("mid", term)
     return (lower + upper) / 2
 
 
-def spr(*term: Any) -> Any:
-    lower, upper = _ends("spr", *term)
+def spr(term: Any) -> Values:
+    lower, upper = _ends("spr", term)
     return (upper - lower) / 2
+
+
+def lag(term: Any, k: int = 1) -> Any:
+    """The value that a column or an interval term has ``k`` rows earlier."""
+    if not isinstance(k, int | np.integer):
+        raise InputError(f"A lag is a whole number of rows, not {quote(k)}.")
+    if isinstance(term, pd.Series | pd.DataFrame):
+        return term.shift(k)
+    return coding.map_columns(term, lambda values: coding.TRANSFORMS["lag"](np.asarray(values), k))
 
 
 def exp10(x: Any) -> Any:
@@ -70,9 +83,11 @@ def exp10(x: Any) -> Any:
 
 
 # Part of the syntax: a caller's function of the same name does not replace these.
-RESERVED = {"C": Category, "I": TRANSFORMS["I"], "mid": mid, "spr": spr}
-BUILT_IN = {**TRANSFORMS, "exp10": exp10, "sqrt": np.sqrt, "inf": np.inf, "Inf": np.inf}
-BUILT_IN |= {"lower": lower_end, "upper": upper_end}
+RESERVED = {"C": Category, "I": coding.TRANSFORMS["I"], "mid": mid, "spr": spr}
+BUILT_IN = {**coding.TRANSFORMS, "exp10": exp10, "sqrt": np.sqrt, "inf": np.inf, "Inf": np.inf}
+BUILT_IN |= {"lower": lower_end, "upper": upper_end, "lag": lag}
+#: For these, a first argument ``[a, b]`` is an interval and not a list.
+TAKE_INTERVALS = (mid, spr, lower_end, upper_end, lag)
 
 _BRACKETS = "Write an interval as [lower, upper]."
 R_HABITS = {
@@ -88,7 +103,6 @@ R_HABITS = {
     "s": "Write bs(x, df=5) for a spline.",
     "pmin": "Write np.minimum(a, b).",
     "pmax": "Write np.maximum(a, b).",
-    "offset": "Subtract an offset from both ends of the response: [lo - z, hi - z].",
     "TRUE": "Write True.",
     "FALSE": "Write False.",
 }

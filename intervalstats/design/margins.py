@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design.effects import _is_factor, _variables
+from intervalstats.design.effects import FittedRows
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Design
 from intervalstats.errors import InputError
@@ -34,22 +34,17 @@ def changes(design: Design) -> Iterator[Change]:
     A column changes in every term that uses it, so effects pass through transforms and
     interactions. An interval has two steps: one of its mid and one of its spread.
     """
-    spec, index = design.specification, design.sample.index
-    observed = spec.values(design.sources, index)
+    fitted, index = FittedRows(design), design.sample.index
+    observed = fitted.values
 
     def matrix(values: dict[str, Any]) -> Predictors:
-        return spec.terms.matrix({**observed, **values}, index, spec.by_level)
+        return fitted.spec.predictors({**observed, **values}, index)
 
     def using(name: str, column: pd.Series) -> dict[str, Any]:
-        sources = {**design.sources, name: column.set_axis(index)}
-        return {
-            key: factor.values(sources, index)
-            for key, factor in spec.terms.factors.items()
-            if name in factor.expression.sources
-        }
+        return fitted.values_at(fitted.inputs | {name: column.set_axis(index)}, name)
 
     factors = set()
-    for label, key in _variables(design).items():
+    for label, key in fitted.variables().items():
         if key is not None and isinstance(ends := observed[key], tuple):
             step = _STEP * (np.std(ends[0]) + np.std(ends[1]) or 1.0)
             lower, upper = ends
@@ -60,18 +55,13 @@ def changes(design: Design) -> Iterator[Change]:
         elif key is not None:
             low, high = _either_side(observed[key])
             yield Change(label, matrix({key: low}), matrix({key: high}), high - low)
-        elif _is_factor(design, label):
+        elif fitted.is_factor(label):
             factors.add(label)
-            source = design.sources[label]
-            coded = pd.Categorical(source).remove_unused_categories()
-            codes, first = np.unique(coded.codes, return_index=True)
-            at_level = (
-                matrix(using(label, source.iloc[np.full(len(index), row)]))
-                for row in first[codes >= 0]
-            )
+            column, (coded, first) = fitted.inputs[label], fitted.levels(label)
+            at_level = (matrix(using(label, column.iloc[[row] * len(index)])) for row in first)
             yield from _contrasts(label, list(coded.categories), at_level)
         else:
-            low, high = _either_side(columns.to_numbers(design.sources[label], label))
+            low, high = _either_side(columns.to_numbers(fitted.inputs[label], label))
             before, after = (
                 {
                     key: _without_jumps(value, observed[key])
@@ -81,16 +71,17 @@ def changes(design: Design) -> Iterator[Change]:
                 for side in (low, high)
             )
             if before:
+                _require_slope(label, before, after)
                 step = np.where(high > low, high - low, 1.0)
-                yield _require_slope(Change(label, matrix(before), matrix(after), step))
+                yield Change(label, matrix(before), matrix(after), step)
 
-    for key, factor in spec.terms.factors.items():  # those made from numbers, as C(x > 0) is
-        if factor.kind == "category" and not factors.issuperset(factor.expression.sources):
+    for key, atom in fitted.atoms.items():  # those made from numbers, as C(x > 0) is
+        if atom.kind == "category" and not factors.issuperset(fitted.readings[key].direct):
             at_level = (
                 matrix({key: pd.Categorical.from_codes([k] * len(index), observed[key].categories)})
-                for k in range(len(factor.levels))
+                for k in range(len(atom.levels))
             )
-            yield from _contrasts(factor.label, factor.levels, at_level)
+            yield from _contrasts(atom.label, atom.levels, at_level)
 
 
 def _contrasts(label: str, levels: list[Any], at_level: Iterator[Predictors]) -> Iterator[Change]:
@@ -113,10 +104,9 @@ def _without_jumps(value: Any, observed: Any) -> Any:
     return np.where(np.abs(value - observed) > 0.1 * observed.std(), observed, value)
 
 
-def _require_slope(change: Change) -> Change:
-    if np.array_equal(change.before.lower, change.after.lower) and change.before.spread is None:
+def _require_slope(label: str, before: dict[str, Any], after: dict[str, Any]) -> None:
+    if all(np.array_equal(before[key], after[key]) for key in before):
         raise InputError(
-            f"The model changes only in jumps with {quote(change.label)}, so it has no slope "
+            f"The model changes only in jumps with {quote(label)}, so it has no slope "
             "there. Wrap that term in C() to get the differences between its levels."
         )
-    return change

@@ -106,6 +106,24 @@ class Predictors:
             spread=None if self.spread is None else self.spread.take(rows),
         )
 
+    def informed_by(self, training: "Predictors") -> "Predictors":
+        """Without the columns that are zero in all of the training rows, as an empty cell is."""
+        lower, upper = training.stored_lower, training.stored_upper
+        keep = np.flatnonzero(abs(lower).sum(axis=0) + abs(upper).sum(axis=0))
+        lower, indicators, spread = self.stored_lower[:, keep], self.indicators, self.spread
+        if indicators is not None:
+            indicators = indicators.informed_by(training.by_level)
+        if spread is not None and training.spread is not None:
+            spread = spread.informed_by(training.spread)
+        return replace(
+            self,
+            columns=tuple(self.columns[j] for j in keep),
+            stored_lower=lower,
+            stored_upper=lower if self._are_points else self.stored_upper[:, keep],
+            indicators=indicators,
+            spread=spread,
+        )
+
     @property
     def _are_points(self) -> bool:
         return self.stored_upper is self.stored_lower

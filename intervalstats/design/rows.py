@@ -1,15 +1,18 @@
 """The one row mask: which rows a fit uses, and why each other row is dropped."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design.expression import Expression, Sources, absent
+from intervalstats.design.expression import Reading
+from intervalstats.design.factors import Atom
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
-from intervalstats.wording import rows
+from intervalstats.wording import count, quote, rows
 
 
 @dataclass(frozen=True)
@@ -19,36 +22,45 @@ class MissingRule:
     missing: str
     missing_end: str
 
-    def gaps(
-        self, expression: Expression, sources: Sources, index: pd.Index
-    ) -> tuple[Array, Array]:
-        """The rows to drop for this atom: where it is missing, and where one of its ends is."""
-        whole = absent(sources, expression.required, len(index))
-        half = np.zeros_like(whole)
-        for pair in expression.pairs:
-            label, *reads = pair
-            lower, upper = (absent(sources, keys, len(index)) for keys in reads)
-            one = lower != upper
-            whole |= lower & upper
-            own = expression.is_pair and pair is expression.pairs[-1]
-            if self.missing_end == "drop":
-                half |= one
-            elif one.any() and not (own and self.missing_end == "open"):
-                remedy = (
-                    "If a missing end means an open one, as in Stata, pass missing_end='open'."
-                    if own
-                    else "An open interval has no mid or spread, so fill in a limit."
-                )
-                raise InputError(
-                    f"{label} has one end missing in {rows(index[one])}. {remedy} "
-                    "To leave these rows out, pass missing_end='drop'."
-                )
-        if self.missing == "raise" and whole.any():
+
+def select_rows(
+    readings: Iterable[tuple[Atom, Reading]], weights: Any, missing: str, index: pd.Index
+) -> tuple[Array, Array, dict[str, int]]:
+    """The mask of the rows to fit, their weights, and the number dropped for each cause."""
+    keep = np.ones(len(index), dtype=bool)
+    dropped: dict[str, int] = {}
+    empty = []
+
+    def drop(mask: Array, cause: str) -> None:
+        if lost := int(np.count_nonzero(mask & keep)):
+            dropped[cause] = dropped.get(cause, 0) + lost
+            keep[mask] = False
+
+    for atom, reading in readings:
+        whole = reading.missing & ~reading.half
+        if missing == "raise" and whole.any():
             raise InputError(
-                f"{expression.label!r} is missing in {rows(index[whole])}. "
+                f"{atom.label!r} is missing in {rows(index[whole])}. "
                 "Fill in the values, or pass missing='drop' to leave these rows out."
             )
-        return whole, half
+        drop(whole, "missing response" if atom.is_response else "missing predictor")
+        drop(reading.half, "one end missing")
+        if len(index) and whole.all():
+            empty.append(f" {quote(atom.label)} is missing in every row.")
+
+    values = np.ones(len(index))
+    if weights is not None:
+        values[keep] = read_weights(columns.align(weights, index, "weights")[keep])
+        drop(values == 0, "zero weight")
+    if not keep.any():
+        causes = ", ".join(f"{number:,} for {cause}" for cause, number in dropped.items())
+        raise InputError(
+            f"No rows are left to fit: the data have {count(len(index), 'row')}"
+            + (f", all dropped ({causes})." if causes else ".")
+            + "".join(empty[:3])
+            + " Check how the data were read, or leave the empty terms out."
+        )
+    return keep, values[keep], dropped
 
 
 def read_weights(weights: pd.Series) -> Array:

@@ -8,14 +8,21 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design.expression import Sources, take
+from intervalstats.design import folds
 from intervalstats.design.predictors import Predictors
-from intervalstats.design.rows import MissingRule, read_weights
-from intervalstats.design.specification import NewRows, Specification, specify
+from intervalstats.design.rows import MissingRule, select_rows
+from intervalstats.design.specification import (
+    NewRows,
+    Specification,
+    column_labels,
+    positions,
+    specify,
+)
+from intervalstats.design.table import Table
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.sampling import Sampling
-from intervalstats.wording import count, quote, rows
+from intervalstats.wording import quote, rows
 
 
 @dataclass(frozen=True)
@@ -62,22 +69,54 @@ class Design:
 
     sample: Sample
     specification: Specification
+    #: A snapshot of the table, so that a column can still be named as ``groups`` later.
     frame: pd.DataFrame
     used: Array  # positions in the frame
-    sources: Sources
     dropped: dict[str, int]
     notes: tuple[str, ...]
+    #: The table's columns, and those among them that the formula and the sampling design use.
+    all_columns: pd.Index
+    needed_columns: list[Any]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A saved model is passed around, and the other columns may be people's names.
+        return {**vars(self), "frame": self.frame[self.needed_columns].copy()}
+
+    def __deepcopy__(self, memo: Any) -> "Design":
+        return self  # it never changes, and only a pickle should lose columns
+
+    @property
+    def table(self) -> Table:
+        """The columns that the formula reads, on all rows."""
+        return self.specification.table(self.frame, self.specification.column_names())
 
     @property
     def response_label(self) -> str:
         return self.specification.response.label
 
     def new_rows(self, data: Any, response: bool = False) -> NewRows:
+        for atom in self.specification.atoms.values():
+            if atom.expression.other_rows and atom.reach(self.table) != "near":
+                raise InputError(
+                    f"{atom.label} depends on the other rows of the data, so on new data it would "
+                    "mean something else. Compute it as a column before fitting, or use a term "
+                    "that remembers the fitted data, such as scale(x) or I(x - x.mean())."
+                )
         return self.specification.new_rows(data, response)
 
     def rebuilt(self, train: Array, test: Array) -> tuple[Sample, Sample]:
-        """The two samples of a fold, from a weight in each for every row of the fit."""
-        return self.sample.reweighted(train), self.sample.reweighted(test)
+        """The two samples of a fold, from a weight in each for every row of the fit.
+
+        Means, knots, summaries and levels are learnt from the training rows alone. The response
+        stays as it is, so that all folds and all models are scored on one scale.
+        """
+        spec, sample, table = self.specification, self.sample, self.table
+        folds.require_honest_terms(spec, table, self.used, sample.lower)
+        train, training_x, test_x = folds.refit(spec, table, self.used, train, test)
+        return (
+            replace(sample.reweighted(train), x=training_x),
+            replace(sample.reweighted(test), x=test_x),
+        )
 
     def labels(self, given: Any, name: str) -> pd.DataFrame | None:
         """Columns of labels, from a name, a list of names, or a label for each row.
@@ -86,15 +125,24 @@ class Design:
         """
         if given is None:
             return None
-        found = [columns.pick(self.frame, each) for each in self._names(given)]
+        found = [self._column(each, name) for each in self._names(given)]
         if not found:
             is_table = isinstance(given, pd.DataFrame)
             found = [column for _, column in given.items()] if is_table else [given]
         return pd.concat([self._labels(each, name) for each in found], axis=1, ignore_index=True)
 
+    def _column(self, label: str, name: str) -> pd.Series:
+        if label in self.all_columns and label not in self.frame.columns:
+            raise InputError(
+                f"The model has not kept the column {quote(label)}: a pickle holds only the "
+                "columns that the model uses, and on pandas 2 unused measurements are not copied. "
+                f"Pass the labels themselves, as in {name}=data[{label!r}]."
+            )
+        return columns.pick(self.frame, label)
+
     def _names(self, given: Any) -> list[str]:
         names = _as_names(given)
-        known = all(name in self.frame.columns for name in names)
+        known = all(name in self.all_columns for name in names)
         return names if known or len(names) not in (len(self.frame), len(self.used)) else []
 
     def _labels(self, given: Any, name: str) -> pd.Series:
@@ -136,60 +184,41 @@ def build_design(
 ) -> Design:
     frame = columns.as_frame(data)
     reserved = [name for given in (weights, groups, strata) for name in _as_names(given)]
-    specification, sources = specify(formula, frame, variables, rule, by_level, reserved)
+    spec = specify(formula, frame, variables, rule.missing_end, by_level, takes_bar, reserved)
+    wanted = {*spec.column_names(), *reserved}
+    needed = [label for name, label in column_labels(frame).items() if name in wanted]
+    all_columns, frame = frame.columns, columns.snapshot(frame, needed)
 
-    keep = np.ones(len(frame), dtype=bool)
-    dropped: dict[str, int] = {}
-    empty = []
-
-    def drop(mask: Array, cause: str) -> None:
-        if lost := int(np.count_nonzero(mask & keep)):
-            dropped[cause] = dropped.get(cause, 0) + lost
-            keep[mask] = False
-
-    for factor in (specification.response, *specification.factors):
-        whole, half = rule.gaps(factor.expression, sources, frame.index)
-        drop(whole, "missing response" if factor.is_response else "missing predictor")
-        drop(half, "one end missing")
-        if len(frame) and whole.all():
-            empty.append(f" {quote(factor.label)} is missing in every row.")
-
-    values = np.ones(len(frame))
-    if weights is not None:
-        given = columns.pick(frame, weights) if isinstance(weights, str) else weights
-        values[keep] = read_weights(columns.align(given, frame.index, "weights")[keep])
-        drop(values == 0, "zero weight")
-
-    if not keep.any():
-        causes = ", ".join(f"{number:,} for {cause}" for cause, number in dropped.items())
-        raise InputError(
-            f"No rows are left to fit: the data have {count(len(frame), 'row')}"
-            + (f", all dropped ({causes})." if causes else ".")
-            + "".join(empty[:3])
-            + " Check how the data were read, or leave the empty terms out."
-        )
-
-    used, index = np.flatnonzero(keep), frame.index
-    if dropped:
-        sources, index, values = take(sources, used), index[used], values[used]
-    lower, upper = specification.response_ends(sources, index)
-    predictors = specification.predictors(sources, index)
+    table, atoms = spec.table(frame, spec.column_names()), {"": spec.response, **spec.atoms}
+    readings = {key: atom.expression.read(table, rule.missing_end) for key, atom in atoms.items()}
+    keep, values, dropped = select_rows(
+        zip(atoms.values(), readings.values(), strict=True),
+        columns.pick(frame, weights) if isinstance(weights, str) else weights,
+        rule.missing,
+        frame.index,
+    )
+    used = positions(keep)
+    index = frame.index[used]
+    lower, upper = spec.response_ends(readings[""], used)
+    predictors = spec.predictors(
+        {key: atom.values(readings[key], used) for key, atom in spec.atoms.items()}, index
+    )
     sampling = (
         Sampling(values) if weights is None else Sampling.weighted(values, weight_type, index)
     )
     sample = Sample(predictors, lower, upper, index, sampling)
-    notes = _edge_notes(specification, sources)
-    design = Design(sample, specification, frame, used, sources, dropped, notes)
+    notes = _edge_notes(spec, table)
+    design = Design(sample, spec, frame, np.flatnonzero(keep), dropped, notes, all_columns, needed)
     sampling = sampling.grouped(design.labels(groups, "groups"), design.labels(strata, "strata"))
     return replace(design, sample=replace(sample, sampling=sampling))
 
 
-def _edge_notes(specification: Specification, sources: Sources) -> tuple[str, ...]:
-    levels = {factor.label for factor in specification.factors if factor.kind == "category"}
+def _edge_notes(spec: Specification, table: Table) -> tuple[str, ...]:
+    levels = {atom.label for atom in spec.atoms.values() if atom.kind == "category"}
     return tuple(
         f"The first bin of {quote(name)} is read as starting at {edge:g}; "
         "pd.cut(include_lowest=True) labels it 0.001 lower."
-        for name, values in sources.items()
+        for name, values in table.items()
         if isinstance(values, pd.Series)
         and name not in levels
         and (edge := columns.lowered_edge(values)) is not None

@@ -1,77 +1,24 @@
 """The one path from a formula and a table to arrays, at fit and at prediction."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design import syntax, terms
+from intervalstats.design import coding, syntax
 from intervalstats.design.compiler import Scope
-from intervalstats.design.expression import Expression, Sources, take
-from intervalstats.design.factors import Factor
+from intervalstats.design.expression import Expression, Reading
+from intervalstats.design.factors import Atom
 from intervalstats.design.predictors import Predictors
-from intervalstats.design.rows import MissingRule
+from intervalstats.design.syntax import Token
+from intervalstats.design.table import Table
+from intervalstats.design.terms import PLACEHOLDER, Terms, placeholder
 from intervalstats.errors import FormulaError, InputError
 from intervalstats.intervals import columns
-from intervalstats.wording import listing, near_match, quote
-
-
-@dataclass
-class Specification:
-    """A formula with its names settled, and with what it learnt from the fitted rows."""
-
-    response: Factor
-    terms: terms.Terms
-    by_level: bool
-    rule: MissingRule
-    #: The caller's variables that served as columns. New data must bring their own.
-    borrowed: frozenset[str]
-
-    @property
-    def factors(self) -> list[Factor]:
-        return list(self.terms.factors.values())
-
-    def values(self, sources: Sources, index: pd.Index) -> dict[str, Any]:
-        return {key: factor.values(sources, index) for key, factor in self.terms.factors.items()}
-
-    def predictors(self, sources: Sources, index: pd.Index) -> Predictors:
-        return self.terms.matrix(self.values(sources, index), index, self.by_level)
-
-    def new_rows(self, data: Any, response: bool = False) -> "NewRows":
-        """Read new data. Rows that lack a value are set aside, not refused."""
-        frame = columns.as_frame(data)
-        factors = [self.response] * response + self.factors
-        labels = column_labels(frame)
-        needed = set().union(*(factor.expression.column_names for factor in factors))
-        if lacking := sorted(needed - labels.keys()):
-            hint = near_match(lacking[0], labels.keys() - needed)
-            if lacking[0] in self.borrowed:
-                hint += " At fit it came from a variable of yours; new data need it as a column."
-            raise InputError(f"The new data have no column {listing(lacking, last='or')}.{hint}")
-
-        sources = read_sources(factors, lambda name: columns.pick(frame, labels[name]), frame.index)
-        lenient = MissingRule("drop", "open" if self.rule.missing_end == "open" else "drop")
-        complete = np.ones(len(frame), dtype=bool)
-        for factor in factors:
-            whole, half = lenient.gaps(factor.expression, sources, frame.index)
-            complete &= ~(whole | half)
-        if not complete.any():
-            return NewRows(frame.index, complete, None, None)
-        if not complete.all():
-            sources = take(sources, np.flatnonzero(complete))
-        index = frame.index[complete]
-        ends = self.response_ends(sources, index) if response else None
-        return NewRows(frame.index, complete, self.predictors(sources, index), ends)
-
-    def response_ends(self, sources: Sources, index: pd.Index) -> tuple[Array, Array]:
-        value = self.response.values(sources, index)
-        if self.response.kind == "category":
-            raise FormulaError("The response must be numbers or intervals, not a factor.")
-        lower, upper = value if self.response.kind == "interval" else (value, value)
-        return lower.copy(), upper.copy()
+from intervalstats.wording import listing, quote
 
 
 @dataclass(frozen=True)
@@ -91,93 +38,194 @@ class NewRows:
         return result
 
 
+@dataclass(frozen=True)
+class Specification:
+    """A formula with its names settled, and with what it learnt from the data."""
+
+    response: Atom
+    #: The terms before the bar, and those after it if there is one.
+    parts: tuple[Terms, ...]
+    by_level: bool
+    missing_end: str
+    #: The caller's variables that served as columns. New data must bring their own.
+    borrowed: Mapping[str, Any]
+
+    @property
+    def atoms(self) -> dict[str, Atom]:
+        """The atoms right of ``~``, by placeholder."""
+        return {key: atom for part in self.parts for key, atom in part.atoms.items()}
+
+    def column_names(self, response: bool = True) -> list[str]:
+        atoms = [self.response] * response + list(self.atoms.values())
+        return list(dict.fromkeys(name for atom in atoms for name in atom.expression.column_names))
+
+    def table(self, frame: pd.DataFrame, names: Iterable[str]) -> Table:
+        """These columns of a frame, or else the caller's variables."""
+        labels = column_labels(frame)
+        found = {
+            name: columns.pick(frame, labels[name]) if name in labels else self.borrowed[name]
+            for name in names
+        }
+        return Table(found, frame.index)
+
+    def read(self, atom: Atom, data: Table) -> Reading:
+        """An atom on other rows than the fit's, where a row with one end missing is no error."""
+        return atom.expression.read(data, "open or drop" if self.missing_end == "open" else "drop")
+
+    def predictors(self, values: dict[str, Any], index: pd.Index) -> Predictors:
+        main, *rest = (part.matrix(values, index, self.by_level) for part in self.parts)
+        return replace(main, spread=rest[0]) if rest else main
+
+    def response_ends(self, reading: Reading, used: Array | slice) -> tuple[Array, Array]:
+        value = self.response.values(reading, used)
+        lower, upper = value if self.response.kind == "interval" else (value, value)
+        return lower.copy(), upper.copy()
+
+    def new_rows(self, data: Any, response: bool) -> NewRows:
+        """Read new data. Rows that lack a value are set aside, not refused."""
+        frame, needed = columns.as_frame(data), self.column_names(response)
+        labels = column_labels(frame).keys()
+        if lacking := sorted(set(needed) - labels):
+            hint = columns.why_absent(lacking[0], labels - set(needed))
+            if lacking[0] in self.borrowed:
+                hint += " At fit it came from a variable of yours; new data need it as a column."
+            raise InputError(f"The new data have no column {listing(lacking, last='or')}.{hint}")
+
+        table, atoms = self.table(frame, needed), self.atoms
+        readings = {key: self.read(atom, table) for key, atom in atoms.items()}
+        if response:
+            readings["response"] = self.read(self.response, table)
+        complete = np.ones(len(frame), dtype=bool)
+        for reading in readings.values():
+            complete &= ~reading.missing
+        if not complete.any():
+            return NewRows(frame.index, complete, None, None)
+        used = positions(complete)
+        values = {key: atom.values(readings[key], used) for key, atom in atoms.items()}
+        ends = self.response_ends(readings["response"], used) if response else None
+        return NewRows(frame.index, complete, self.predictors(values, frame.index[used]), ends)
+
+
+def positions(mask: Array) -> Array | slice:
+    """The rows of a mask, in a form that copies nothing if they are all the rows."""
+    return slice(None) if mask.all() else np.flatnonzero(mask)
+
+
 def column_labels(frame: pd.DataFrame) -> dict[str, Any]:
     """A formula spells every column as text, a column labelled 2020 too."""
     return {str(label): label for label in frame.columns}
-
-
-def read_sources(
-    factors: Iterable[Factor], column: Callable[[str], Any], index: pd.Index
-) -> dict[str, Any]:
-    sources: dict[str, Any] = {}
-    for factor in factors:
-        sources |= factor.expression.read(column, index)
-    return sources
 
 
 def specify(
     formula: str,
     frame: pd.DataFrame,
     variables: Mapping[str, Any],
-    rule: MissingRule,
-    by_level: bool,
-    reserved: Iterable[str],
-) -> tuple[Specification, dict[str, Any]]:
-    """Settle a formula's names and terms, and fetch its sources for all rows.
+    missing_end: str,
+    by_level: bool = False,
+    takes_bar: bool = False,
+    reserved: Iterable[str] = (),
+) -> Specification:
+    """Settle a formula's names and terms.
 
-    ``.`` stands for every column but the ``reserved`` ones and the ends of intervals.
+    ``.`` stands for every column but the ``reserved`` ones and those of intervals and offsets.
     """
-    left, right = syntax.scan(formula)
+    left, parts = syntax.scan(formula, takes_bar)
     labels = column_labels(frame)
     scope = Scope(labels, variables, len(frame))
     response = scope.compile(left)
-    atoms = {token: scope.compile(token) for token in right if token.kind == "atom"}
-
-    keys: dict[tuple[str, str], str] = {}
-    expressions: dict[str, Expression] = {}
-
-    def key_of(expression: Expression) -> str:
-        key = keys.setdefault((expression.label, expression.code), terms.placeholder(len(keys)))
-        expressions.setdefault(key, expression)
-        return key
-
-    taken = response.column_names.union(
-        reserved, *(atom.column_names for atom in atoms.values() if atom.pairs)
+    compiled = {
+        token: scope.compile(token) for part in parts for token in part if token.kind == "atom"
+    }
+    taken = {*response.column_names, *reserved}.union(
+        *(each.column_names for token, each in compiled.items() if each.pairs or token.is_offset)
     )
     rest = [name for name in labels if name not in taken]
-    syntax.check_size(right, len(rest))
-    pieces = []
-    for token in right:
-        if token.kind == "." and not rest:
+
+    keys: dict[tuple[str, str], str] = {}
+    atoms: dict[str, Atom] = {}
+
+    def key_of(expression: Expression, kind: str = "") -> str:
+        key = keys.setdefault((expression.label, expression.code), placeholder(len(keys)))
+        atoms.setdefault(key, Atom(expression, kind=kind))
+        return key
+
+    def piece(token: Token) -> str:
+        if token.kind == "atom":
+            return key_of(compiled[token], "number" if token.is_offset else "")
+        if token.kind != ".":
+            return token.text
+        if not rest:
             raise token.error("'.' stands for the other columns, and the data have none.")
-        if token.kind == ".":
-            pieces.append(terms.balanced_sum([key_of(Expression.of_column(n)) for n in rest]))
-        else:
-            pieces.append(key_of(atoms[token]) if token.kind == "atom" else token.text)
+        return coding.balanced_sum([key_of(Expression(name, names=[name])) for name in rest])
 
-    expanded = terms.expand(" ".join(pieces), formula)
-    kept = [term for term in expanded if any(key in expressions for key in term)]
-    intercept = ("1",) in expanded
-    if not kept and not intercept:
+    found = []
+    for tokens in parts:
+        syntax.check_size(tokens, len(rest))
+        found.append(_terms(tokens, [piece(token) for token in tokens], atoms))
+    borrowed = {name: _as_column(name, each, frame.index) for name, each in scope.borrowed.items()}
+    return Specification(Atom(response, True), tuple(found), by_level, missing_end, borrowed)
+
+
+def _terms(tokens: list[Token], pieces: list[str], atoms: dict[str, Atom]) -> Terms:
+    """Expand one part of the right-hand side, whose pieces are placeholders and operators."""
+    formula = tokens[0].formula
+
+    def expand(span: slice) -> list[coding.Term]:
+        try:
+            return coding.expand(" ".join(pieces[span]))
+        except InputError as error:
+            cause = PLACEHOLDER.sub("…", str(error))
+            raise FormulaError(
+                f"The terms of {quote(formula)} cannot be expanded: {cause}"
+            ) from None
+
+    def with_atoms(terms: list[coding.Term]) -> list[coding.Term]:
+        return [term for term in terms if any(key in atoms for key in term)]
+
+    for span, power in syntax.self_products(tokens):
+        base = Token("atom", formula, tokens[span][0].start, tokens[span][-1].stop)
+        if base.text != "." and len(with_atoms(expand(span))) == 1:
+            raise base.error(
+                f"In a formula this crosses {base.text} with itself, which adds nothing. "
+                f"For its power, write I({base.text.replace(':', ' * ')}**{power})."
+            )
+
+    expanded = expand(slice(None))
+    terms, intercept = with_atoms(expanded), ("1",) in expanded
+    used = {key: atoms[key] for term in terms for key in term if key in atoms}
+    offsets = {key: token for key, token in zip(pieces, tokens, strict=True) if token.is_offset}
+    for key, token in offsets.items():
+        if [term for term in terms if key in term] != [(key,)]:
+            raise token.error(
+                "An offset is added with '+', as a term of its own. "
+                "Calculate inside it: offset(-z), offset(2 * z)."
+            )
+        terms.remove((key,))
+    if not terms and not intercept:
         raise FormulaError(
-            f"{quote(formula)} has no predictor and no intercept, so nothing to fit."
+            f"{quote(formula[tokens[0].start : tokens[-1].stop])} has no predictor and no "
+            "intercept, so nothing to fit."
         )
-    used = dict.fromkeys(key for term in kept for key in term if key in expressions)
-    factors = {key: Factor(expressions[key]) for key in used}
-    specification = Specification(
-        Factor(response, is_response=True),
-        terms.Terms(kept, factors, intercept),
-        by_level,
-        rule,
-        frozenset(scope.borrowed),
-    )
-
-    def column(name: str) -> Any:
-        if name in labels:
-            return columns.pick(frame, labels[name])
-        return _as_column(name, scope.borrowed[name], frame.index)
-
-    return specification, read_sources(
-        [specification.response, *factors.values()], column, frame.index
-    )
+    return Terms(terms, list(offsets), intercept, used)
 
 
 def _as_column(name: str, value: Any, index: pd.Index) -> Any:
-    """A variable of the caller's on the data's rows."""
+    """A copy of a variable of the caller's, on the data's rows."""
     what = f"the variable {quote(name)}"
     if np.ndim(value) == 1:
         return columns.align(value, index, what).copy()
     if not isinstance(value, pd.DataFrame):
         return pd.DataFrame(np.array(value), index=index)
-    positions = pd.Series(np.arange(len(value)), index=value.index)
-    return value.iloc[columns.align(positions, index, what).to_numpy()]
+    order = columns.align(pd.Series(np.arange(len(value)), index=value.index), index, what)
+    return value.iloc[order.to_numpy()].copy()
+
+
+def read_intervals(term: str, frame: pd.DataFrame, missing_end: str) -> Array:
+    """The ends, shape (2, n), of a term read as a response is, with NaN where it is missing."""
+    specification = specify(f"{term} ~ 1", frame, {}, missing_end)
+    table = specification.table(frame, specification.column_names())
+    reading = specification.response.expression.read(table, missing_end)
+    ends, used = np.full((2, len(frame)), np.nan), np.flatnonzero(~reading.missing)
+    if len(used):
+        ends[:, used] = specification.response_ends(reading, used)
+    return ends

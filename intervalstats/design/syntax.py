@@ -25,10 +25,9 @@ _QUOTED = re.compile(f"{STRING}|{BACKTICKED}", re.DOTALL)
 _HEAD = re.compile(f"{NAME}|{BACKTICKED}")
 _DOTTED = re.compile(rf"\.(?:{NAME}|\w*)")
 _NUMBER = re.compile(r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+")
-_SYMBOL = re.compile(r"\*\*|%in%|[-+*/:^~().]")
+_SYMBOL = re.compile(r"\*\*|%in%|[-+*/:^~().|]")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _HINTS = {
-    "|": "Formulas have one right-hand side; there are no random effects or instruments.",
     "$": "Write the column's name alone, or between backticks if it contains '$'.",
     ",": "Join terms with '+'. An interval is written in square brackets: [lower, upper].",
     "=": "Separate the response from the predictors with '~'.",
@@ -48,6 +47,10 @@ class Token:
     def text(self) -> str:
         return self.formula[self.start : self.stop]
 
+    @property
+    def is_offset(self) -> bool:
+        return self.kind == "atom" and self.text.startswith("offset(")
+
     def error(self, message: str) -> FormulaError:
         """An error that shows the formula with this token underlined."""
         first, last = max(self.start - 50, 0), min(self.stop, self.start + 70)
@@ -57,8 +60,8 @@ class Token:
         return FormulaError(f"{message}\n\n    {lead}{shown}\n    {marks}")
 
 
-def scan(formula: str) -> tuple[Token, list[Token]]:
-    """The response's atom and the tokens of the right-hand side."""
+def scan(formula: str, takes_bar: bool) -> tuple[Token, list[list[Token]]]:
+    """The response's atom, and the tokens of the right-hand side before and after any bar."""
     if not isinstance(formula, str):
         raise FormulaError(
             f"The formula must be a string such as '[lo, hi] ~ x', not a {type(formula).__name__}. "
@@ -81,13 +84,25 @@ def scan(formula: str) -> tuple[Token, list[Token]]:
             "The response, left of '~', must be one term: [lower, upper], a column or a call. "
             "Put arithmetic inside I(), and a name with spaces between backticks."
         )
+    if left[0].is_offset:
+        raise left[0].error("An offset stands right of '~'.")
     if not right:
         raise tilde.error("Nothing follows '~'. For a model without predictors, write '~ 1'.")
     atoms = [token for token in right if token.kind == "atom"]
     if len(atoms) > MAX_ATOMS:
         raise atoms[MAX_ATOMS].error(f"A formula can name {MAX_ATOMS:,} terms at most. Use '.'.")
     _check_grammar(right)
-    return left[0], right
+    bars = [i for i, token in enumerate(right) if token.kind == "|"]
+    if not bars:
+        return left[0], [right]
+    if not takes_bar:
+        raise right[bars[0]].error(
+            "The terms after '|' say what the spread depends on, and this model has no equation "
+            "for the spread. Leave them out, or use intreg or a model for ranges, such as ls."
+        )
+    if len(bars) > 1:
+        raise right[bars[1]].error("A formula has one '|' at most. Join terms with '+'.")
+    return left[0], [right[: bars[0]], right[bars[0] + 1 :]]
 
 
 def _tokens(formula: str) -> Iterator[Token]:
@@ -161,6 +176,11 @@ def _check_grammar(tokens: list[Token]) -> None:
     for i, token in enumerate(tokens):
         before = tokens[i - 1].kind if i else "+"
         after = tokens[i + 1].kind if i + 1 < len(tokens) else "+"
+        if token.kind == "|" and opened:
+            raise token.error(
+                "There are no random effects such as (1 | g). Write C(g) for an effect of each "
+                "group, or pass groups='g' for standard errors that allow for the groups."
+            )
         if token.kind in ("atom", "number", ".", "("):
             if after_term:
                 raise token.error(
@@ -168,14 +188,16 @@ def _check_grammar(tokens: list[Token]) -> None:
                     "Put a name that has spaces, or starts with a digit, between backticks."
                 )
             after_term = token.kind != "("
-        elif not after_term and (token.kind not in ("+", "-") or before not in ("+", "-", "(")):
+        elif not after_term and (token.kind not in "+-" or before not in ("+", "-", "(", "|")):
             raise token.error(f"A term is missing before {token.text!r}.")
         else:
             after_term = token.kind == ")"
 
         if before in ("**", "^"):
             if not re.fullmatch("[1-9]", token.text):
-                raise token.error("The order of interaction must be 1 to 9. For a power, use I().")
+                raise token.error(
+                    "The order of interaction must be 1 to 9. Write a power as I(x**0.5)."
+                )
         elif token.kind == "number" and token.text not in ("0", "1") and ":" not in (before, after):
             raise token.error("The only numbers that are terms are 0 and 1. Use I() to calculate.")
 
@@ -222,3 +244,21 @@ def check_size(tokens: list[Token], dot_size: int) -> None:
         last = size
         if total + product > MAX_TERMS:
             raise token.error(f"Expanding the formula makes more than {MAX_TERMS:,} products here.")
+
+
+def self_products(tokens: list[Token]) -> Iterator[tuple[slice, str]]:
+    """Where terms are crossed with themselves, and the power that this looks like.
+
+    These are the base of each ``**``, and an atom that comes twice in one product, as in ``x:x``.
+    """
+    opened: list[int] = []
+    start, product = 0, set()
+    for i, token in enumerate(tokens):
+        if token.kind in ("**", "^"):
+            yield slice(start, i), tokens[i + 1].text
+        elif token.kind == "atom" and token.text in product:
+            yield slice(i, i + 1), "2"
+        if token.kind == "(":
+            opened.append(i)
+        start = opened.pop() if token.kind == ")" else i
+        product = product | {token.text} if token.kind in ("atom", ":", "*") else set()

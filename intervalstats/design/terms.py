@@ -1,164 +1,168 @@
-"""Terms and their columns, by formulaic: expanding operators, and coding factors."""
+"""One part of a formula's right-hand side, and its columns."""
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, ModelSpec
-from formulaic.errors import FormulaicError
-from formulaic.transforms import C
+from scipy import sparse
 
 from intervalstats import memory
-from intervalstats.arrays import Array
-from intervalstats.design.factors import Factor
+from intervalstats.design import coding
+from intervalstats.design.coding import Term
+from intervalstats.design.factors import Atom
 from intervalstats.design.predictors import INTERCEPT, Column, Predictors
-from intervalstats.errors import FormulaError, InputError
+from intervalstats.errors import FormulaError, InputError, TooLargeError
 from intervalstats.wording import count, listing, quote, rows
 
-_PLACEHOLDER = re.compile(r"_atom_\d+_")
+MAX_COLUMNS = 50_000
+SPARSE_FROM = 51  # levels of a factor, or cells of an interaction
+
+#: formulaic sees each atom under such a name, since its tokenizer would misread the text.
+PLACEHOLDER = re.compile(r"_atom_\d+_")
 
 
 def placeholder(number: int) -> str:
     return f"_atom_{number}_"
 
 
-def balanced_sum(keys: Sequence[str]) -> str:
-    """A sum nested in halves, since formulaic expands a flat one in quadratic time."""
-    if len(keys) <= 8:
-        return f"({' + '.join(keys)})"
-    half = len(keys) // 2
-    return f"({balanced_sum(keys[:half])} + {balanced_sum(keys[half:])})"
-
-
-def expand(text: str, formula: str) -> list[tuple[str, ...]]:
-    """The terms of a right-hand side written in placeholders; the intercept is ``("1",)``."""
-    try:
-        return [tuple(factor.expr for factor in term.factors) for term in Formula(text)]
-    except (FormulaicError, TypeError) as error:
-        cause = _PLACEHOLDER.sub("…", str(error).splitlines()[0])
-        raise FormulaError(f"The terms of {quote(formula)} cannot be expanded: {cause}") from None
-
-
 @dataclass
 class Terms:
-    """The right-hand side: it turns the factors' values into columns, the same ones each time."""
+    """Turns the atoms' values into columns, the same ones each time."""
 
-    terms: list[tuple[str, ...]]
-    factors: dict[str, Factor]
+    terms: list[Term]
+    offsets: list[str]
     intercept: bool
-    _specs: dict[bool, ModelSpec] = field(default_factory=dict)
+    atoms: dict[str, Atom]  # by placeholder
+    _specs: dict[bool, Any] = field(default_factory=dict)
+
+    def with_atoms(self, atoms: dict[str, Atom]) -> "Terms":
+        return replace(self, atoms={key: atoms[key] for key in self.atoms}, _specs={})
 
     def matrix(self, values: dict[str, Any], index: pd.Index, by_level: bool) -> Predictors:
-        has_levels = any(factor.kind == "category" for factor in self.factors.values())
-        indicators = self._matrix(values, index, True, None) if by_level and has_levels else None
-        return self._matrix(values, index, False, indicators)
+        has_levels = any(atom.kind == "category" for atom in self.atoms.values())
+        return replace(
+            self._matrix(values, index, False),
+            indicators=self._matrix(values, index, True) if by_level and has_levels else None,
+            offset=np.sum([values[key] for key in self.offsets], axis=0) if self.offsets else None,
+        )
 
-    def _matrix(
-        self, values: dict[str, Any], index: pd.Index, by_level: bool, indicators: Predictors | None
-    ) -> Predictors:
-        coded = self._code(values, index, by_level)
-        found: list[tuple[Column, Array, Array]] = []
+    def _matrix(self, values: dict[str, Any], index: pd.Index, by_level: bool) -> Predictors:
+        is_sparse = max(map(self._cells, self.terms), default=0) >= SPARSE_FROM
+        coded = self._code(values, index, by_level, is_sparse)
+        described, lows, highs = [], [], []
         for term in self.terms:
-            factors = [self.factors[key] for key in term if key in self.factors]
-            levels = frozenset(factor.label for factor in factors if factor.kind == "category")
-            numeric = frozenset(factor.label for factor in factors) - levels
-            label = ":".join(factor.label for factor in factors)
+            atoms = [self.atoms[key] for key in term if key in self.atoms]
+            levels = frozenset(atom.label for atom in atoms if atom.kind == "category")
+            numeric = frozenset(atom.label for atom in atoms) - levels
+            label, is_interval = ":".join(atom.label for atom in atoms), atoms[0].kind == "interval"
             if term in coded:
-                found += [
-                    (Column(name, False, levels, numeric, label), x, x) for name, x in coded[term]
-                ]
+                names, low = coded[term]
+                high = low
             else:
-                is_interval = factors[0].kind == "interval"
-                low, high = values[term[0]] if is_interval else (values[term[0]],) * 2
-                found.append((Column(label, is_interval, levels, numeric, label), low, high))
+                ends = values[term[0]] if is_interval else (values[term[0]],) * 2
+                names, low, high = [label], ends[0][:, None], ends[1][:, None]
+            described += [Column(name, is_interval, levels, numeric, label) for name in names]
+            lows.append(low)
+            highs.append(high)
 
-        described = tuple(column for column, _, _ in found)
         if self.intercept and any(column.name == INTERCEPT for column in described):
             raise InputError(
                 f"A predictor is named {INTERCEPT!r}, as the model's own constant is. "
                 "Rename it, or leave it out."
             )
-        lower = np.empty((len(index), len(found)), order="F")
-        upper = np.empty_like(lower) if any(column.is_interval for column in described) else lower
-        for j, (_, low, high) in enumerate(found):
-            lower[:, j] = low
-            if upper is not lower:
-                upper[:, j] = high
-        return Predictors(described, lower, upper, self.intercept, indicators)
+
+        def joined(blocks: list[Any]) -> Any:
+            if is_sparse:
+                stacked = sparse.hstack([sparse.csc_array(block) for block in blocks], format="csc")
+                return sparse.csr_array(stacked)
+            matrix = np.empty((len(index), len(described)), order="F")
+            return np.concatenate(blocks, axis=1, out=matrix) if blocks else matrix
+
+        lower = joined(lows)
+        upper = joined(highs) if any(column.is_interval for column in described) else lower
+        return Predictors(tuple(described), lower, upper, self.intercept)
 
     def _code(
-        self, values: dict[str, Any], index: pd.Index, by_level: bool
-    ) -> dict[tuple[str, ...], list[tuple[str, Array]]]:
-        """The named columns of each term that is more than a copy of one atom."""
+        self, values: dict[str, Any], index: pd.Index, by_level: bool, is_sparse: bool
+    ) -> dict[Term, tuple[list[str], Any]]:
+        """The names and the columns of each term that is more than a copy of one atom."""
         involved = {key for term in self.terms if len(term) > 1 for key in term}
-        for key, factor in self.factors.items():
-            if factor.kind == "interval" and key in involved:
+        for key, atom in self.atoms.items():
+            if atom.kind == "interval" and key in involved:
                 raise FormulaError(
-                    f"The interval {factor.label} is inside an interaction, which has no meaning "
+                    f"The interval {atom.label} is inside an interaction, which has no meaning "
                     "in interval arithmetic. Use mid() or spr() of it there."
                 )
-            if factor.kind in ("category", "basis"):
+            if atom.kind in ("category", "basis"):
                 involved.add(key)
         terms = [term for term in self.terms if term[0] in involved]
         if not terms:
             return {}
-        self._require_room(terms, len(index))
+        self._require_room(terms, len(index), is_sparse)
 
-        context = {
-            key: self._encoder(self.factors[key], values[key], by_level)
-            for key in involved & self.factors.keys()
-        }
-        spec = self._specs.get(by_level) or ModelSpec(
-            formula=Formula(["1"] * self.intercept + [":".join(term) for term in terms]),
-            ensure_full_rank=not by_level,
-            na_action="ignore",
-            output="numpy",
-        )
+        keys = [key for key in self.atoms if key in involved]
+        context = {key: self._encoded(key, values[key], by_level) for key in keys}
+        all_terms: list[Term] = [("1",), *terms] if self.intercept else terms
+        spec = self._specs.get(by_level) or coding.model_spec(all_terms, not by_level, is_sparse)
         try:
-            matrix = spec.get_model_matrix(pd.DataFrame(index=range(len(index))), context=context)
-        except (FormulaicError, ValueError, TypeError) as error:
-            labels = [factor.label for key, factor in self.factors.items() if key in involved]
-            raise InputError(
-                f"{listing(labels)} could not be coded: {self._spell(str(error))}"
-            ) from error
-        spec = self._specs[by_level] = matrix.model_spec
-        array = np.asarray(matrix, dtype=float)
-        names = [self._spell(name) for name in spec.column_names]
-        undefined = ~np.isfinite(array)
-        if undefined.any():
-            j = int(np.argmax(undefined.any(axis=0)))
-            raise InputError(
-                f"{quote(names[j])} is undefined or infinite in {rows(index[undefined[:, j]])}. "
-                "Change the term, or remove these rows."
-            )
-        positions = list(spec.term_indices.values())[self.intercept :]
-        return {
-            term: [(names[j], array[:, j]) for j in own]
-            for term, own in zip(terms, positions, strict=True)
-        }
+            matrix, names, self._specs[by_level] = coding.model_matrix(spec, context, len(index))
+        except InputError as error:
+            labels = listing([self.atoms[key].label for key in keys])
+            raise InputError(f"{labels} could not be coded: {self._spell(str(error))}") from error
+        found, stop = {}, 0
+        for term, own in zip(all_terms, names, strict=True):
+            start, stop = stop, stop + len(own)
+            found[term] = [self._spell(name) for name in own], matrix[:, start:stop].astype(float)
+            self._require_finite(*found[term], index)
+        return found
 
-    def _require_room(self, terms: list[tuple[str, ...]], nobs: int) -> None:
-        sizes = {key: max(len(factor.levels), 1) for key, factor in self.factors.items()}
-        width = sum(math.prod(sizes.get(key, 1) for key in term) for term in terms)
-        widest = self.factors[max(sizes, key=lambda key: sizes[key])]
-        memory.require(
-            4 * nobs * width,
-            f"A design of {count(nobs, 'row')} and {count(width, 'column')}",
-            f"Use fewer terms or levels; {quote(widest.label)} has {len(widest.levels):,} levels.",
-        )
+    def _encoded(self, key: str, value: Any, by_level: bool) -> Any:
+        atom = self.atoms[key]
+        if atom.kind == "category":
+            contrasts = None if by_level else atom.category.contrasts
+            return coding.factor(value, contrasts, atom.category.spans_intercept)
+        if atom.kind != "basis":
+            return value
+        # A spline that spans a constant gives up a column where the model has that constant.
+        margins = [set(), *map(set, self.terms)]
+        has_margin = any(set(term) - {key} in margins for term in self.terms if key in term)
+        return coding.basis(value, atom.category.spans_intercept and has_margin)
 
     @staticmethod
-    def _encoder(factor: Factor, value: Any, by_level: bool) -> Any:
-        if factor.kind != "category":
-            return value
-        contrasts = None if by_level else factor.coding.contrasts
-        return C(pd.Series(value), contrasts, spans_intercept=factor.coding.spans_intercept)
+    def _require_finite(names: list[str], block: Any, index: pd.Index) -> None:
+        if not np.isfinite(block.data if sparse.issparse(block) else block).all():
+            cells = sparse.coo_array(block)
+            bad = ~np.isfinite(cells.data)
+            j = cells.col[bad].min()
+            raise InputError(
+                f"{quote(names[j])} is infinite in {rows(index[cells.row[bad & (cells.col == j)]])}"
+                ". Change the term, or remove these rows."
+            )
+
+    def _cells(self, term: Term, only_dense: bool = False) -> int:
+        return math.prod(
+            len(atom.levels) or 1
+            for key in term
+            if (atom := self.atoms.get(key))
+            and (not only_dense or coding.is_dense(atom.category.contrasts))
+        )
+
+    def _require_room(self, terms: list[Term], nobs: int, is_sparse: bool) -> None:
+        width = sum(map(self._cells, terms))
+        widest = max(self.atoms.values(), key=lambda atom: len(atom.levels))
+        what = f"A design of {count(nobs, 'row')} and {count(width, 'column')}"
+        remedy = (
+            f"Use fewer terms or levels; {quote(widest.label)} has {len(widest.levels):,} levels."
+        )
+        if width > MAX_COLUMNS:
+            raise TooLargeError(f"{what} is past the limit of {MAX_COLUMNS:,} columns. {remedy}")
+        entries = sum(self._cells(term, only_dense=is_sparse) for term in terms)
+        memory.require(4 * nobs * entries, what, remedy)
 
     def _spell(self, text: str) -> str:
-        return _PLACEHOLDER.sub(
-            lambda key: self.factors[key[0]].label if key[0] in self.factors else key[0], text
+        return PLACEHOLDER.sub(
+            lambda key: self.atoms[key[0]].label if key[0] in self.atoms else key[0], text
         )

@@ -1,6 +1,8 @@
 """Reading tables and columns: any frame to pandas, any column to numbers or to two ends."""
 
-from collections.abc import Mapping
+import re
+import sys
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,14 @@ from intervalstats.errors import InputError
 from intervalstats.wording import listing, near_match, quote, rows
 
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+# What pandas and polars call a column after the first whose header cell is empty.
+_UNNAMED = re.compile(r"(Unnamed: |__UNNAMED__)[1-9]\d*|_duplicated_\d+")
 
 
 def as_frame(data: Any) -> pd.DataFrame:
     """A pandas view of a pandas, polars or Arrow table, or of a dict of columns."""
     if hasattr(data, "to_pandas"):
-        data = data.to_pandas()
+        data = _to_pandas(data)
     elif isinstance(data, Mapping):
         try:
             scalars = all(types.is_scalar(value) for value in data.values())
@@ -37,12 +41,61 @@ def as_frame(data: Any) -> pd.DataFrame:
     return data.copy(deep=False)
 
 
+def _to_pandas(data: Any) -> Any:
+    """A polars or Arrow table or column. The order of its rows decides no order of levels."""
+    if type(data).__module__.startswith("polars"):  # its own to_pandas() needs pyarrow
+        if hasattr(data, "get_columns"):
+            return pd.DataFrame({each.name: _from_polars(each) for each in data}, copy=False)
+        return _from_polars(data)
+    converted = data.to_pandas()
+    if isinstance(converted, pd.DataFrame) and not getattr(data.schema, "pandas_metadata", True):
+        for name in converted.select_dtypes("category"):
+            converted[name] = _sorted_levels(converted[name])
+    return converted
+
+
+def _from_polars(column: Any) -> pd.Series:
+    kind = column.dtype.base_type().__name__
+    if kind == "Extension":  # such as intervals from pandas, which came through pyarrow
+        return column.to_pandas()
+    values = column.to_list() if column.dtype.is_nested() else column.to_numpy()
+    if kind in ("Categorical", "Enum"):
+        values = pd.Categorical(values, list(column.dtype.categories) if kind == "Enum" else None)
+    series = pd.Series(values, name=column.name)
+    zone = getattr(column.dtype, "time_zone", None)
+    return series.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else series
+
+
+def _decoded(column: pd.Series) -> pd.Series:
+    """A column of Arrow's dictionary type as a pandas factor; any other as it is."""
+    if not hasattr(getattr(column.dtype, "pyarrow_dtype", None), "index_type"):
+        return column
+    factor = column.array.__arrow_array__().to_pandas()
+    return _sorted_levels(factor.set_axis(column.index).rename(column.name))
+
+
+def _sorted_levels(factor: pd.Series) -> pd.Series:
+    levels = factor.cat.categories
+    return factor if factor.cat.ordered else factor.cat.reorder_categories(levels.sort_values())
+
+
+def snapshot(frame: pd.DataFrame, needed: Collection[Any]) -> pd.DataFrame:
+    """The ``needed`` columns and any that could label groups, safe from edits to the frame."""
+    if not pd.__version__.startswith("2."):
+        return frame.copy(deep=False)  # pandas 3 copies a column when it is written to
+    measurements = [
+        label not in needed and head.dtype == float and head.is_unique and (head % 1 > 0).any()
+        for label, head in frame.iloc[:1000].items()
+    ]
+    return frame.take(np.flatnonzero(np.logical_not(measurements)), axis=1).copy(deep=False)
+
+
 def as_series(values: Any, name: str) -> pd.Series:
     """One column as a pandas Series, with its index if it has one."""
     if hasattr(values, "to_pandas"):
-        values = values.to_pandas()
+        values = _to_pandas(values)
     if isinstance(values, pd.Series):
-        return values
+        return _decoded(values)
     if not types.is_list_like(values) or getattr(values, "ndim", 1) != 1:
         raise InputError(f"{name} must be one column of values, not a {type(values).__name__}.")
     return pd.Series(values if hasattr(values, "dtype") else list(values))
@@ -51,13 +104,26 @@ def as_series(values: Any, name: str) -> pd.Series:
 def pick(frame: pd.DataFrame, name: Any) -> pd.Series:
     """The one column with this name."""
     if name not in frame.columns:
-        raise InputError(f"The data have no column {quote(name)}.{near_match(name, frame.columns)}")
+        raise InputError(f"The data have no column {quote(name)}.{why_absent(name, frame.columns)}")
     column = frame[name]
     if isinstance(column, pd.DataFrame):
         raise InputError(
             f"The data have {column.shape[1]} columns named {quote(name)}. Rename all but one."
         )
-    return column
+    return _decoded(column)
+
+
+def why_absent(name: Any, known: Collection[Any]) -> str:
+    """The likely reason that a table lacks a column, as a sentence, or nothing."""
+    if len(known) == 1 and re.search(r"[;\t|,]", first := str(next(iter(known)))):
+        return f" The data have one column, {quote(first)}: check sep= where they were read."
+    unnamed = [label for label in known if _UNNAMED.fullmatch(str(label))]
+    if unnamed and 2 * len(unnamed) >= len(known) - 1:
+        return (
+            f" Its columns have names such as {quote(unnamed[0])}, so a title row was probably "
+            "read as the header. Read the file again without it, as with skiprows=1."
+        )
+    return near_match(name, known)
 
 
 def align(values: Any, index: pd.Index, name: str) -> pd.Series:
@@ -93,6 +159,8 @@ def holds(column: pd.Series) -> str:
         return "number"
     if inferred in ("boolean", "interval"):
         return inferred
+    if inferred == "string" and column.dtype == object:
+        return "text"
     values = column.dropna()
     if any(isinstance(value, str) for value in values):
         return "text"
@@ -103,7 +171,10 @@ def holds(column: pd.Series) -> str:
 
 def is_blank(column: pd.Series) -> Array:
     """Missing cells: NaN, None, NA, and text with nothing but spaces."""
-    if holds(column) not in ("text", "category"):
+    kind = holds(column)
+    if kind == "number" and column.dtype.kind == "f":  # to isna(), Arrow's NaN is a value
+        return np.isnan(to_numbers(column, ""))
+    if kind not in ("text", "category"):
         return column.isna().to_numpy()
     codes, values = pd.factorize(column)
     blank = [isinstance(value, str) and not value.strip() for value in values]
@@ -118,6 +189,12 @@ def to_numbers(column: pd.Series, name: str) -> Array:
     if kind in ("number", "boolean"):
         if column.dtype == object:
             column = column.where(column.notna(), np.nan)
+            huge = [isinstance(cell, int) and abs(cell) > sys.float_info.max for cell in column]
+            if any(huge):
+                raise InputError(
+                    f"{name} has a whole number too large to calculate with in "
+                    f"{rows(column.index[huge])}. Correct it, or write inf for an open end."
+                )
         if isinstance(column.dtype, np.dtype):
             return column.to_numpy(dtype=float)
         return column.to_numpy(dtype=float, na_value=np.nan)

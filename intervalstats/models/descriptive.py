@@ -9,9 +9,7 @@ import pandas as pd
 
 from intervalstats import checks
 from intervalstats.arrays import Array, is_constant
-from intervalstats.design.expression import take
-from intervalstats.design.rows import MissingRule
-from intervalstats.design.specification import specify
+from intervalstats.design.specification import read_intervals
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns as tables
 from intervalstats.intervals.coarse import group_keys
@@ -199,14 +197,9 @@ def plot_intervals(
 
 def _read(frame: pd.DataFrame, term: Any, missing_end: str) -> Intervals:
     """A column or a term as intervals, NaN where missing, read as a formula's response is."""
-    rule = MissingRule("drop", checks.choice("missing_end", missing_end, ("raise", "open", "drop")))
+    checks.choice("missing_end", missing_end, ("raise", "open", "drop"))
     text = f"Q({str(term)!r})" if term in frame.columns else term
-    specification, sources = specify(f"{text} ~ 1", frame, {}, rule, False, ())
-    whole, half = rule.gaps(specification.response.expression, sources, frame.index)
-    ends, used = np.full((2, len(frame)), np.nan), np.flatnonzero(~(whole | half))
-    if len(used):
-        ends[:, used] = specification.response_ends(take(sources, used), frame.index[used])
-    return Intervals(*ends)
+    return Intervals(*read_intervals(text, frame, missing_end))
 
 
 def _read_all(frame: pd.DataFrame, terms: Any, missing_end: str) -> dict[Any, Intervals]:

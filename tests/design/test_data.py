@@ -10,15 +10,12 @@ import pytest
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
+from tests.design.support import refuses
 from tests.support import close
 
 
 def same(one, other):
     close(one.fittedvalues, other.fittedvalues, 1e-7)
-
-
-def refuses(message):
-    return pytest.raises(ism.InputError, match=message)
 
 
 class TestEnds:
@@ -106,7 +103,7 @@ class TestEnds:
 
 
 class TestMissingRows:
-    @pytest.mark.parametrize("terms", ["scale(x) + center(z)", "I(x > 0)", "g", "bs(x, df=4)"])
+    @pytest.mark.parametrize("terms", ["np.exp(x) + z", "I(x > 0)", "g", "x:g"])
     def test_a_fit_equals_that_on_the_complete_rows(self, family, data, terms):
         data.loc[[101, 150], ["x", "g"]] = np.nan
         data.loc[120, ["lo", "hi"]] = np.nan
@@ -296,7 +293,6 @@ class TestNames:
             family("lo ~ exp10(z) + sqrt(z)", data).model.sample.x.lower.T,
             [10**data.z, data.z**0.5],
         )
-        assert family("lo ~ x^2", data).model.sample.x.names == ("x",)
         with refuses("one value for each"):
             family("lo ~ x[100]", data)
 

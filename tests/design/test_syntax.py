@@ -6,6 +6,7 @@ import pytest
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
+from tests.design.support import design
 from tests.support import close, seeds
 
 
@@ -60,7 +61,23 @@ def test_the_rest_of_the_syntax_is_formulaics(data, terms):
         ("lo + hi ~ x", "one term", "lo + hi"),
         ("lo ~ x z", "operator", "z"),
         ("lo ~ x +", "missing after", "+"),
-        ("lo ~ x | g", "one right-hand side", "|"),
+        ("lo ~ x + (1 | g)", "no random effects", "|"),
+        ("lo ~ x | z | g", r"one '\|'", "|"),
+        ("lo ~ x |", "missing after", "|"),
+        ("lo ~ | z", "missing before", "|"),
+        ("lo ~ x + x**2", r"I\(x\*\*2\)", "x"),
+        ("lo ~ x + x^3", r"I\(x\*\*3\)", "x"),
+        ("lo ~ z + x*x", r"I\(x\*\*2\)", "x"),
+        ("lo ~ x:g:x", r"I\(x\*\*2\)", "x"),
+        ("lo ~ g:np.log(z)**2", r"I\(np.log\(z\)\*\*2\)", "np.log(z)"),
+        ("lo ~ (x - 1)**2", r"I\(\(x - 1\)\*\*2\)", "(x - 1)"),
+        ("lo ~ (x - z)**2", r"I\(\(x - z\)\*\*2\)", "(x - z)"),
+        ("lo ~ x - offset(z)", r"offset\(-z\)", "offset(z)"),
+        ("lo ~ g * offset(z)", "term of its own", "offset(z)"),
+        ("lo ~ 2:offset(z)", "term of its own", "offset(z)"),
+        ("lo ~ I(2 * offset(z))", "whole term", "I(2 * offset(z))"),
+        ("lo ~ offset(z).abs()", "whole term", "offset(z).abs()"),
+        ("offset(lo) ~ x", "right of", "offset(lo)"),
         ("lo ~ x ~ z", "one '~'", "~"),
         ("lo ~ x + 2", "0 and 1", "2"),
         ("lo ~ (x + z", "never closed", "("),
@@ -80,7 +97,7 @@ def test_the_rest_of_the_syntax_is_formulaics(data, terms):
 )
 def test_errors_point_at_the_place(data, formula, message, marked):
     with pytest.raises(ism.FormulaError, match=message) as raised:
-        ismf.ls(formula, data)
+        design(formula, data)
     shown, marks = str(raised.value).splitlines()[-2:]
     assert shown[marks.index("^") : len(marks)] == marked
 

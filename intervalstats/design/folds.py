@@ -1,0 +1,124 @@
+"""The predictors of a fold, with all that the terms learn taken from its training rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from intervalstats.arrays import Array
+from intervalstats.design import probes
+from intervalstats.design.expression import Reading
+from intervalstats.design.factors import Atom
+from intervalstats.design.predictors import Predictors
+from intervalstats.design.specification import Specification
+from intervalstats.design.table import Table
+from intervalstats.errors import InputError
+
+
+def require_honest_terms(spec: Specification, data: Table, used: Array, response: Array) -> None:
+    """Refuse terms that cannot be had for a held-out row without knowing what was held out."""
+    for atom in spec.atoms.values():
+        if not atom.expression.other_rows:
+            continue
+        if _sees_own_response(spec, atom, data, used, response):
+            raise InputError(
+                f"{atom.label} is computed from each row's own response, so cross-validation would "
+                "give it the answers. Use earlier rows alone, as y.shift().rolling(3).mean() does, "
+                "or for the effect of a group write C(g)."
+            )
+        if atom.reach(data) == "all":
+            raise InputError(
+                f"{atom.label} depends on all the other rows, so it cannot be learnt from a fold's "
+                "training rows and applied to those held out. Use a term that can, such as "
+                "scale(x), I(x - x.mean()) or g.map(x.groupby(g).mean()). If it does not involve "
+                "the response, you can compute it as a column first."
+            )
+
+
+def _sees_own_response(
+    spec: Specification, atom: Atom, data: Table, used: Array, response: Array
+) -> bool:
+    """Give a few rows the response of the lowest or the highest row, and see if they change."""
+    hidden = data.only(set(_response_columns(spec)) & set(atom.expression.column_names))
+    if not hidden:
+        return False
+    observed = atom.calls_across_rows(data)
+    for row in used[[len(used) // 3, len(used) // 2, -1]]:
+        for donor in used[[response.argmin(), response.argmax()]]:
+            source = np.arange(len(data.index))
+            source[row] = donor
+            changed = atom.calls_across_rows(data | hidden.copied_from(source))
+            if any(probes.differ(changed[label], observed[label])[row] for label in changed):
+                return True
+    return False
+
+
+def _response_columns(spec: Specification) -> list[str]:
+    """The response's columns, but for those that are predictors too, as x in ``I(y - x) ~ x``."""
+    plain = {atom.label for atom in spec.atoms.values()}
+    return [name for name in spec.response.expression.column_names if name not in plain]
+
+
+def refit(
+    spec: Specification, data: Table, used: Array, train: Array, test: Array
+) -> tuple[Array, Predictors, Predictors]:
+    """The training weights, and the predictors of the training and of the test rows.
+
+    ``train`` and ``test`` are weights for the rows ``used``. A training row whose lag is a
+    held-out response loses its weight.
+    """
+    atoms = {key: atom.for_fold() for key, atom in spec.atoms.items()}
+    readings = {key: _read(spec, atom, data, used, train, test) for key, atom in atoms.items()}
+    train, kept = train.copy(), np.ones(np.count_nonzero(train), dtype=bool)
+    for training, _ in readings.values():
+        kept &= ~training.missing
+    train[np.flatnonzero(train)[~kept]] = 0
+    if not kept.any():
+        raise InputError(
+            "Every training row of a fold has a held-out response among its lags. "
+            "Hold out later rows, with cv=TimeSeriesSplit() from scikit-learn."
+        )
+
+    values: tuple[dict[str, Any], dict[str, Any]] = {}, {}
+    for (key, atom), whole in zip(atoms.items(), spec.atoms.values(), strict=True):
+        values[0][key] = atom.values(readings[key][0], np.flatnonzero(kept))
+        if atom.kind == "category":
+            codes, weights = values[0][key].codes, train[train > 0]
+            # Of equally common levels take the first to appear, so that their order cannot matter.
+            atom.stand_in = int(codes[np.argmax(np.bincount(codes, weights)[codes])])
+            if len(atom.levels) < len(whole.levels):  # the contrasts may name a level that is gone
+                atom.category = replace(atom.category, contrasts=None)
+        try:
+            values[1][key] = atom.values(readings[key][1])
+        except InputError as error:
+            raise InputError(
+                f"{atom.label} has no value for some held-out rows, as when their group is absent "
+                f"from the training rows. Give it one with .fillna(). {error}"
+            ) from None
+    fold = replace(spec, parts=tuple(part.with_atoms(atoms) for part in spec.parts))
+    training_x = fold.predictors(values[0], data.index[used[train > 0]])
+    test_x = fold.predictors(values[1], data.index[used[test > 0]])
+    return train, training_x.informed_by(training_x), test_x.informed_by(training_x)
+
+
+def _read(
+    spec: Specification, atom: Atom, data: Table, used: Array, train: Array, test: Array
+) -> tuple[Reading, Reading]:
+    """An atom on the training rows, from which it learns, and then on the test rows."""
+    own = data.only(atom.expression.column_names)
+    training, testing = used[train > 0], used[test > 0]
+    if not atom.expression.other_rows:
+        return spec.read(atom, own.take(training)), spec.read(atom, own.take(testing))
+    # A lag needs the rows in their places, so the others are blanked and not removed.
+    shown = np.ones(len(own.index), dtype=bool)
+    shown[used[train == 0]] = False
+    blanked = Table({name: _only(values, shown) for name, values in own.items()}, own.index)
+    spec.read(atom, blanked)
+    without_answers = spec.read(atom, own | blanked.only(_response_columns(spec)))
+    return without_answers.take(training), spec.read(atom, own).take(testing)
+
+
+def _only(values: pd.Series | pd.DataFrame, shown: Array) -> pd.Series | pd.DataFrame:
+    numbered = values.reset_index(drop=True)
+    return numbered[shown].reindex(numbered.index).set_axis(values.index)

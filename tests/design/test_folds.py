@@ -1,0 +1,114 @@
+"""A fold's predictors know nothing of the rows held out."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from tests.design.support import design, refuses
+from tests.support import close
+
+
+def fold(built, test, train=None):
+    held = np.isin(np.arange(len(built.sample)), test)
+    used = ~held if train is None else np.isin(np.arange(len(held)), train)
+    return built.rebuilt(used * 1.0, held * 1.0)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "scale(x) + poly(z, 2) + g",
+        "I(x - x.mean()) + I(z > np.quantile(z, 0.3))",
+        "g.map(lo.groupby(g).mean())",
+        "bs(x, df=4, extrapolation='extend') + cr(z, df=3)",
+        "[center(a), b] + offset(center(z)) | scale(x) + offset(z / z.max())",
+    ],
+)
+def test_a_fold_is_a_fit_to_its_training_rows(data, terms):
+    built = pickle.loads(pickle.dumps(design(f"[lo, hi] ~ {terms}", data)))
+    before = built.new_rows(data).predictors.lower
+    train, test = fold(built, range(40, 60))
+    alone = design(f"[lo, hi] ~ {terms}", data[:40])
+    for ours, expected in (train.x, alone.sample.x), (test.x, alone.new_rows(data[40:]).predictors):
+        close([ours.lower, ours.upper], [expected.lower, expected.upper])
+        close(ours.by_level.lower, expected.by_level.lower)
+        if expected.spread is not None:
+            close(ours.spread.lower, expected.spread.lower)
+            close([ours.offset, ours.spread.offset], [expected.offset, expected.spread.offset])
+    close(test.lower, data.lo[40:])
+    close(built.new_rows(data).predictors.lower, before)
+
+
+def test_a_spline_extends_to_the_held_out_extremes(data):
+    data = data.sort_values("x")
+    extended = design("lo ~ bs(x, df=4, extrapolation='extend')", data[:50]).new_rows(data[50:])
+    _, test = fold(design("lo ~ bs(x, df=4)", data), range(50, 60))
+    close(test.x.lower, extended.predictors.lower)
+
+
+@pytest.mark.parametrize(
+    ("term", "message"),
+    [
+        ("lo.groupby(id).transform('mean')", "own response"),
+        ("group_mean(lo, id)", "own response"),
+        ("lo.rolling(3).mean()", "own response"),
+        ("lo.diff()", "own response"),
+        ("[lo.cummin(), hi.cummax()]", "own response"),
+        ("I(lo.groupby(id).transform('sum') - lo)", "own response"),
+        ("mean_of_others(lo, id)", "all the other rows"),
+        ("x.rank()", "all the other rows"),
+        ("group_mean(x, id)", "all the other rows"),
+    ],
+)
+def test_a_term_that_would_leak_is_refused(data, term, message):
+    variables = {
+        "group_mean": lambda v, id_: v.groupby(id_).transform("mean"),
+        "mean_of_others": lambda v, id_: (v.groupby(id_).transform("sum") - v) / 2,
+    }
+    built = design(f"[lo, hi] ~ {term}", data.assign(id=np.arange(60) // 3), variables)
+    with refuses(message):
+        fold(built, range(0, 50, 5))
+
+
+def test_a_group_summary_for_a_group_that_is_held_out(data):
+    rows = np.flatnonzero(data.g == "w")
+    with refuses("absent from the training rows.*fillna"):
+        fold(design("lo ~ g.map(lo.groupby(g).mean())", data), rows)
+    _, test = fold(design("lo ~ g.map(lo.groupby(g).mean()).fillna(lo.mean())", data), rows)
+    close(test.x.lower[:, 0], np.full(20, data.lo[data.g != "w"].mean()))
+
+
+@pytest.mark.parametrize(
+    "term", ["lag([lo, hi])", "lo.shift().rolling(3).mean()", "lo.shift().expanding().mean()"]
+)
+def test_lags_forecast_one_step_ahead(data, term):
+    built = design(f"[lo, hi] ~ {term} + x.cumsum()", data)
+    train, test = fold(built, range(30, 40), train=range(30))
+    close(train.x.upper, built.sample.x.upper[:30])
+    close(test.x.upper, built.sample.x.upper[30:40])
+
+
+@pytest.mark.parametrize(
+    "term", ["center(lag(lo))", "lag([lo, hi], 2)", "lo.shift().expanding().mean()", "lo.shift(-1)"]
+)
+def test_no_held_out_response_reaches_the_training_rows(data, term):
+    built, held = design(f"[lo, hi] ~ {term}", data), range(3, 55, 5)
+    data.loc[built.sample.index[held], ["lo", "hi"]] += 100
+    train, changed = fold(built, held)[0], fold(design(f"[lo, hi] ~ {term}", data), held)[0]
+    assert len(train) > 30
+    close([train.x.lower, train.x.upper], [changed.x.lower, changed.x.upper])
+
+
+@pytest.mark.parametrize("term", ["g", "C(g, contr.treatment('a'))", "C(g, contr.sum)"])
+def test_a_level_that_the_training_rows_lack_is_scored_as_the_commonest(data, term):
+    data.loc[100, "g"], data.loc[[103, 106], "g"] = "a", "w"
+    train, test = fold(design(f"lo ~ x + {term}", data), [0, 2])
+    assert np.linalg.matrix_rank(np.c_[np.ones(58), train.x.lower]) == 4 == len(train.x.names) + 1
+    close(test.x.lower[0, 1:], test.x.lower[1, 1:])  # row 2 has the level "w"
+
+
+def test_a_column_that_is_empty_in_the_training_rows_is_left_out(data):
+    data["rare"] = np.arange(60) == 7
+    train, test = fold(design("lo ~ x + rare + I(z * rare)", data), [7, 8])
+    assert train.x.names == test.x.names == ("x",)
