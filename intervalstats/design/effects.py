@@ -1,5 +1,6 @@
 """Rows along which one predictor varies while the others stay at typical values."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,13 +46,18 @@ class FittedRows:
         found = {name: x for each in self.readings.values() for name, x in each.inputs.items()}
         self.inputs = Table(found, design.sample.index)
 
-    def values_at(self, inputs: Table, changed: str | None = None) -> dict[str, Any]:
-        """The atoms' values for other inputs: all atoms, or those that use the ``changed`` one."""
+    def using(self, name: str, column: pd.Series, skip: str = "") -> dict[str, Any]:
+        """New values for the atoms that use this input, but for those of the kind to ``skip``."""
+        inputs = self.inputs | {name: column.set_axis(self.inputs.index)}
         return {
             key: atom.values(self.spec.read(atom, inputs))
             for key, atom in self.atoms.items()
-            if changed is None or changed in self.readings[key].inputs
+            if name in self.readings[key].inputs and atom.kind != skip
         }
+
+    def changed(self, values: dict[str, Any]) -> Predictors:
+        """The predictors of the fitted rows, with these values for some atoms."""
+        return self.spec.predictors(self.values | values, self.inputs.index)
 
     def variables(self) -> dict[str, str | None]:
         """What can be varied: columns, and atoms (with their keys) not made of plain ones."""
@@ -86,6 +92,18 @@ class FittedRows:
         return coded, first[codes >= 0]
 
 
+def find(name: Any, labels: Collection[str], option: str) -> str:
+    """The predictor that a user names, with or without the spaces in its label."""
+    squeezed = {label.replace(" ", ""): label for label in labels}
+    label = name if name in list(labels) else squeezed.get(str(name).replace(" ", ""))
+    if label is None:
+        raise InputError(
+            f"{option} must name a predictor ({listing(list(labels), last='or')}), not "
+            f"{quote(name)}.{near_match(name, labels)}"
+        )
+    return str(label)
+
+
 def vary(design: Design, name: str | None) -> Effect:
     """Vary a column of the data, or an interval term by its mid. The default is the first."""
     fitted, sample = FittedRows(design), design.sample
@@ -93,14 +111,7 @@ def vary(design: Design, name: str | None) -> Effect:
     if not variables and name is None:
         zero = np.zeros(len(sample))
         return Effect("", (zero, zero), zero[:1], ["all rows"], sample.x.take(slice(1)), True)
-    known = {label.replace(" ", ""): label for label in variables}
-    label = next(iter(variables)) if name is None else name
-    label = label if label in variables else known.get(str(label).replace(" ", ""), "")
-    if not label:
-        raise InputError(
-            f"x must name a predictor ({listing(list(variables), last='or')}), not "
-            f"{quote(name)}.{near_match(name, variables)}"
-        )
+    label = next(iter(variables)) if name is None else find(name, variables, "x")
 
     levels, key = None, variables[label]
     if key is not None:
@@ -123,7 +134,9 @@ def vary(design: Design, name: str | None) -> Effect:
         inputs |= {label: fitted.inputs[label].iloc[first].set_axis(index)}
     elif key is None:
         inputs |= {label: pd.Series(grid)}
-    values = fitted.values_at(inputs)
+    values = {
+        key: atom.values(fitted.spec.read(atom, inputs)) for key, atom in fitted.atoms.items()
+    }
     if key is not None and isinstance(values[key], tuple):
         spread = (observed[1] - observed[0]) / 2
         typical = np.median(spread[np.isfinite(spread)]) if np.isfinite(spread).any() else 0

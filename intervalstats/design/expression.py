@@ -63,11 +63,16 @@ class Expression:
     in_fold: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
-        # Plain pickle refuses the modules and lambdas that a formula may have used.
-        return {**vars(self), "constants": cloudpickle.dumps(self.constants)}
+        # Plain pickle refuses modules and lambdas, and no pickle takes formulaic's cr().
+        known = {id(function): name for name, function in coding.TRANSFORMS.items()}
+        named = {key: known[id(each)] for key, each in self.constants.items() if id(each) in known}
+        others = {key: each for key, each in self.constants.items() if key not in named}
+        return {**vars(self), "constants": (named, cloudpickle.dumps(others))}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, constants=cloudpickle.loads(state["constants"]))
+        named, others = state["constants"]
+        constants = {key: coding.TRANSFORMS[name] for key, name in named.items()}
+        vars(self).update(state, constants=constants | cloudpickle.loads(others))
 
     def parts(self) -> Iterator["Expression"]:
         """This expression, and those of the interval ends inside it."""

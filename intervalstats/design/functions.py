@@ -30,6 +30,9 @@ class Ends(pd.DataFrame):
     def _constructor(self) -> type["Ends"]:
         return Ends
 
+    def _constructor_from_mgr(self, mgr: Any, axes: Any) -> "Ends":
+        return Ends._from_mgr(mgr, axes)  # the default warns in pandas 2.2.0
+
 
 def ends_of(term: Any) -> tuple[Any, Any] | None:
     """The two ends of an interval term, or None for any other value."""

@@ -25,6 +25,11 @@ class Values(pd.Series):
     def _constructor(self) -> type["Values"]:
         return Values
 
+    def _constructor_from_mgr(self, mgr: Any, axes: Any) -> "Values":
+        values = Values._from_mgr(mgr, axes)  # the default warns in pandas 2.2.0
+        values._name = None
+        return values
+
     def __invert__(self) -> "Values":
         return Values(~tidy(self))  # among Python objects, ~True is -2
 

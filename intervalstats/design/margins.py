@@ -1,14 +1,15 @@
 """The fitted rows with one predictor changed, from which marginal effects are computed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design.effects import FittedRows
+from intervalstats.design.effects import FittedRows, find
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Design
 from intervalstats.errors import InputError
@@ -28,60 +29,79 @@ class Change:
     step: Array | float = 1.0
 
 
-def changes(design: Design) -> Iterator[Change]:
+def changes(design: Design, variables: Iterable[str] | None = None) -> Iterator[Change]:
     """A small step in each number, and a move from a factor's first level to each other one.
 
     A column changes in every term that uses it, so effects pass through transforms and
     interactions. An interval has two steps: one of its mid and one of its spread.
+    ``variables`` names the predictors to change, by default all.
     """
-    fitted, index = FittedRows(design), design.sample.index
-    observed = fitted.values
-
-    def matrix(values: dict[str, Any]) -> Predictors:
-        return fitted.spec.predictors({**observed, **values}, index)
-
-    def using(name: str, column: pd.Series) -> dict[str, Any]:
-        return fitted.values_at(fitted.inputs | {name: column.set_axis(index)}, name)
-
+    fitted = FittedRows(design)
+    found: dict[str, Iterator[Change]] = {}  # generators, which build nothing until they are read
     factors = set()
     for label, key in fitted.variables().items():
-        if key is not None and isinstance(ends := observed[key], tuple):
-            step = _STEP * (np.std(ends[0]) + np.std(ends[1]) or 1.0)
-            lower, upper = ends
-            before, after = ({key: (lower + h, upper + h)} for h in (-step, step))
-            yield Change(f"mid({label})", matrix(before), matrix(after), 2 * step)
-            wider = matrix({key: (lower - step, upper + step)})
-            yield Change(f"spr({label})", design.sample.x, wider, step)
-        elif key is not None:
-            low, high = _either_side(observed[key])
-            yield Change(label, matrix({key: low}), matrix({key: high}), high - low)
+        if key is not None:
+            found[label] = _of_atom(fitted, label, key)
         elif fitted.is_factor(label):
             factors.add(label)
-            column, (coded, first) = fitted.inputs[label], fitted.levels(label)
-            at_level = (matrix(using(label, column.iloc[[row] * len(index)])) for row in first)
-            yield from _contrasts(label, list(coded.categories), at_level)
-        else:
-            low, high = _either_side(columns.to_numbers(fitted.inputs[label], label))
-            before, after = (
-                {
-                    key: _without_jumps(value, observed[key])
-                    for key, value in using(label, pd.Series(side)).items()
-                    if not isinstance(value, pd.Categorical)
-                }
-                for side in (low, high)
-            )
-            if before:
-                _require_slope(label, before, after)
-                step = np.where(high > low, high - low, 1.0)
-                yield Change(label, matrix(before), matrix(after), step)
-
+            found[label] = _of_factor(fitted, label)
+        elif any(
+            atom.kind != "category" and label in fitted.readings[each].direct
+            for each, atom in fitted.atoms.items()
+        ):
+            found[label] = _of_number(fitted, label)
     for key, atom in fitted.atoms.items():  # those made from numbers, as C(x > 0) is
         if atom.kind == "category" and not factors.issuperset(fitted.readings[key].direct):
-            at_level = (
-                matrix({key: pd.Categorical.from_codes([k] * len(index), observed[key].categories)})
-                for k in range(len(atom.levels))
-            )
-            yield from _contrasts(atom.label, atom.levels, at_level)
+            found[atom.label] = _of_made_factor(fitted, key)
+    names = found if variables is None else [find(name, found, "variables") for name in variables]
+    return chain.from_iterable(found[name] for name in names)
+
+
+def _of_atom(fitted: FittedRows, label: str, key: str) -> Iterator[Change]:
+    if not isinstance(value := fitted.values[key], tuple):
+        low, high = _either_side(value)
+        yield Change(label, fitted.changed({key: low}), fitted.changed({key: high}), high - low)
+        return
+    lower, upper = value
+    step = _STEP * (np.std(lower) + np.std(upper) or 1.0)
+    before, after = (fitted.changed({key: (lower + h, upper + h)}) for h in (-step, step))
+    yield Change(f"mid({label})", before, after, 2 * step)
+    wider = fitted.changed({key: (lower - step, upper + step)})
+    yield Change(f"spr({label})", fitted.changed({}), wider, step)
+
+
+def _of_factor(fitted: FittedRows, name: str) -> Iterator[Change]:
+    column, (coded, first) = fitted.inputs[name], fitted.levels(name)
+    constant = (column.iloc[np.full(len(column), row)] for row in first)
+    at_level = (fitted.changed(fitted.using(name, each)) for each in constant)
+    yield from _contrasts(name, list(coded.categories), at_level)
+
+
+def _of_made_factor(fitted: FittedRows, key: str) -> Iterator[Change]:
+    atom, observed = fitted.atoms[key], fitted.values[key]
+    at_level = (
+        fitted.changed({key: pd.Categorical.from_codes([k] * len(observed), observed.categories)})
+        for k in range(len(atom.levels))
+    )
+    yield from _contrasts(atom.label, atom.levels, at_level)
+
+
+def _of_number(fitted: FittedRows, name: str) -> Iterator[Change]:
+    low, high = _either_side(columns.to_numbers(fitted.inputs[name], name))
+    before, after = (
+        {
+            key: _without_jumps(value, fitted.values[key])
+            for key, value in fitted.using(name, pd.Series(side), skip="category").items()
+        }
+        for side in (low, high)
+    )
+    if all(np.array_equal(before[key], after[key]) for key in before):
+        raise InputError(
+            f"The model changes only in jumps with {quote(name)}, so it has no slope "
+            "there. Wrap that term in C() to get the differences between its levels."
+        )
+    step = np.where(high > low, high - low, 1.0)
+    yield Change(name, fitted.changed(before), fitted.changed(after), step)
 
 
 def _contrasts(label: str, levels: list[Any], at_level: Iterator[Predictors]) -> Iterator[Change]:
@@ -102,11 +122,3 @@ def _without_jumps(value: Any, observed: Any) -> Any:
     if type(value) is not np.ndarray or value.ndim != 1:
         return value
     return np.where(np.abs(value - observed) > 0.1 * observed.std(), observed, value)
-
-
-def _require_slope(label: str, before: dict[str, Any], after: dict[str, Any]) -> None:
-    if all(np.array_equal(before[key], after[key]) for key in before):
-        raise InputError(
-            f"The model changes only in jumps with {quote(label)}, so it has no slope "
-            "there. Wrap that term in C() to get the differences between its levels."
-        )

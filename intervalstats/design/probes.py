@@ -78,7 +78,7 @@ def undefined(
         elif isinstance(values, pd.Series) and columns.holds(values) == "number":
             numbers = columns.to_numbers(values, name)
             # The order is kept for functions that sort, unless a difference has to be positive.
-            rank = pd.factorize(numbers, sort=not was_invalid)[0]
+            rank = pd.factorize(values, sort=not was_invalid)[0]
             largest = np.abs(numbers[np.isfinite(numbers)]).max(initial=0)
             harmless[name] = pd.Series(min(np.ceil(largest), 1e12) + 1 + rank, values.index)
     with suppress(InputError):

@@ -110,7 +110,9 @@ def test_a_gap_passes_through_comparisons_and_choices(gappy, code, column):
         assert list(new.index[~new.complete]) == list(gappy[2:20].index.difference(complete.index))
 
 
-@pytest.mark.parametrize("code", ["np.asarray(x) > 0", "x > np.quantile(x, 0.3)", "x - np.median(x)"])
+@pytest.mark.parametrize(
+    "code", ["np.asarray(x) > 0", "x > np.quantile(x, 0.3)", "x - np.median(x)"]
+)
 def test_numpy_loses_no_gap_and_spreads_none(gappy, code):
     present, own = gappy.x.dropna(), eval(f"lambda x: {code}", {"np": np})
     for term in (f"I({code})", "own(x)"):

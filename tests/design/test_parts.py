@@ -131,4 +131,7 @@ class TestChangedRows:
         assert [change.label for change in found] == labels
         with refuses("only in jumps.*C\\(\\)"):
             list(margins.changes(design("lo ~ np.floor(x)", data)))
+        assert len(list(margins.changes(design("lo ~ np.floor(x) + g", data), ["g"]))) == 2
+        with refuses("variables must name a predictor.*Did you mean 'g'"):
+            margins.changes(design("lo ~ g", data), ["G"])
         assert list(margins.changes(design("lo ~ C(np.floor(x))", data)))

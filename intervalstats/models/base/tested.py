@@ -267,14 +267,10 @@ class Tested(Inferred[M, E]):
         return MarginalEffects.of(
             self._testing,
             outcome,
-            _only(wanted, changes(self.model.design)),
+            changes(self.model.design, wanted),
             self.model.sample.weights,
             f"Average Marginal Effects on the {name.title()}",
             self.model.endog_names,
             tests=not self.model.estimator.selects,
             advice=self.model.without_formula,
         )
-
-
-def _only(wanted: Any, found: Any) -> Any:
-    return (c for c in found if wanted is None or c.label.partition(": ")[0] in wanted)
