@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design import probes
+from intervalstats.design import gaps, probes
 from intervalstats.design.expression import Expression, Reading
 from intervalstats.design.functions import Category, Ends, ends_of
 from intervalstats.design.table import Table
@@ -68,7 +68,7 @@ class Atom:
         if isinstance(value, Ends) and self.kind == "number":
             raise InputError(f"{self.label} must be numbers. Use mid() or spr() of the interval.")
         self.kind = self.kind or self._infer_kind(value)
-        undefined = np.asarray(value.isna()).reshape(len(value), -1).any(axis=1)
+        undefined = gaps.in_any([value], len(value))
         if undefined.any():
             raise self._undefined(reading.inputs.take(used).take(undefined))
         if self.kind == "category":

@@ -191,7 +191,7 @@ def with_gaps(values: Any, gaps: Array, index: pd.Index) -> Any:
 
 def _spread_out(values: Any, gaps: Array, index: pd.Index) -> Any:
     """Values for the rows that are present, on all rows. Anything else is left as it is."""
-    if not is_per_row(values, np.count_nonzero(~gaps)):
+    if not is_per_row(values, int((~gaps).sum())):
         return values
     if values.ndim == 2:
         matrix = np.full((len(index), values.shape[1]), np.nan)

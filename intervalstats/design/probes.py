@@ -30,7 +30,7 @@ def differ(one: Any, other: Any) -> Array:
         with np.errstate(invalid="ignore"):
             unequal = np.abs(first - second) > rounding
     else:
-        unequal = np.where(absent[0], None, first) != np.where(absent[1], None, second)
+        unequal = np.where(absent[0], 0, first) != np.where(absent[1], 0, second)
     return (unequal | (absent[0] != absent[1])).any(axis=1)
 
 

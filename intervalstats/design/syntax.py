@@ -252,7 +252,8 @@ def self_products(tokens: list[Token]) -> Iterator[tuple[slice, str]]:
     These are the base of each ``**``, and an atom that comes twice in one product, as in ``x:x``.
     """
     opened: list[int] = []
-    start, product = 0, set()
+    product: set[str] = set()
+    start = 0
     for i, token in enumerate(tokens):
         if token.kind in ("**", "^"):
             yield slice(start, i), tokens[i + 1].text
