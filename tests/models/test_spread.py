@@ -1,6 +1,7 @@
 """The spread equation: its columns, its constraints and its inference."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -42,7 +43,9 @@ def spreads(frame):
 
 
 @pytest.mark.parametrize(("name", "options"), MODELS)
-@pytest.mark.parametrize("terms", ["z", "z + u + g", "g * z", "g * h + z", "0 + g + z"])
+@pytest.mark.parametrize(
+    "terms", ["z", "z + u + g", "g * z", "g * h + z", "0 + g + z", "u | z + g"]
+)
 @seeds(2)
 def test_sign_origin_and_level_order_do_not_matter(name, options, terms, seed):
     data = ranges(seed)
@@ -87,6 +90,26 @@ def test_each_group_gets_its_own_width(name, options):
     data = ranges(0, noise="added")
     fit = getattr(ismf, name)("[lo, hi] ~ g", data, **options).fit()
     close(spreads(fit.fittedvalues), data.groupby("g").s.transform("mean"))
+
+
+@pytest.mark.parametrize("name", ["ls", "lasso", "crm", "ccrm"])
+def test_the_bar_chooses_the_terms_of_the_spread(name):
+    data, make = ranges(1), getattr(ismf, name)
+    for mid, spr in (("z + g", "[a, b]"), ("[a, b]", "0 + [a, b]"), ("0 + z", "g"), ("z", "1")):
+        fit = make(f"[lo, hi] ~ {mid} | {spr}", data).fit()
+        close(fit.params["mid"], make(f"[lo, hi] ~ {mid}", data).fit().params["mid"])
+        close(fit.params["spr"], make(f"[lo, hi] ~ {spr}", data).fit().params["spr"])
+        close(fit.predict(data), fit.fittedvalues)
+        assert "Spread" in str(fit.summary())
+    with pytest.raises(ism.FormulaError, match="before the bar"):
+        make("[lo, hi] ~ z | u + offset(r)", data)
+
+
+def test_a_collinear_spread_is_mended_by_the_bar():
+    data = ranges(0)
+    with pytest.raises(ism.InputError, match=r"collinear.*after a bar"):
+        ismf.crm("[lo, hi] ~ [a, b] + r", data).fit()
+    assert len(ismf.crm("[lo, hi] ~ [a, b] + r | [a, b]", data).fit().params) == 5
 
 
 def test_lasso_ir_says_what_it_leaves_out_and_counts_without_the_intercept(bp):
@@ -216,3 +239,15 @@ def test_the_lassos_grid_extends_below_its_edge(size):
     grid = fit.path["mid"].index
     close(grid[:100] / grid[0], np.geomspace(1, 1e-4, 100))
     close(fit.path["mid"].loc[fit.lam["mid"]], fit.params["mid"].iloc[1:])
+
+
+@pytest.mark.parametrize("name", ["ls", "lasso", "lasso_ir", "cm", "minmax", "crm", "ccrm"])
+def test_many_levels_stay_sparse(name):
+    data = ranges(0, 20_000, 200)
+    options = {"lasso": {"lam": 0.01}, "lasso_ir": {"t": 1}}.get(name, {})
+    tracemalloc.start()
+    fit = getattr(ismf, name)("[lo, hi] ~ [a, b] + z + g", data, **options).fit()
+    fit.tidy(), fit.rsquared
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 20_000 * 200
