@@ -18,12 +18,13 @@ from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.intervals.vector import Intervals
 from intervalstats.losses import residual
+from intervalstats.models.points.intreg.model import IntReg
 from intervalstats.models.points.svr.model import SVR
 from intervalstats.models.ranges.family import squared_errors
 from intervalstats.models.ranges.lasso import Lasso
 from intervalstats.models.ranges.set_arithmetic import LeastSquares
 
-__all__ = ["IntervalLasso", "IntervalLinearRegression", "IntervalSVR"]
+__all__ = ["IntervalCensoredRegression", "IntervalLasso", "IntervalLinearRegression", "IntervalSVR"]
 
 
 def _target(y: Any) -> Array:
@@ -79,7 +80,22 @@ class _Estimator(RegressorMixin, BaseEstimator):
         return frame.set_axis(list(names), axis=1).reset_index(drop=True)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model. Its full results, with ``summary()``, are then in ``results_``."""
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, p)
+            The predictors.
+        y : array_like of shape (n, 2) or (n,)
+            The two ends of each response, an interval column, or plain numbers.
+        sample_weight : array_like of shape (n,), optional
+            A weight of two counts a row twice.
+
+        Returns
+        -------
+        self
+            The estimator. Its full results, with ``summary()``, are in ``results_``.
+        """
         frame, y = self._predictors(X, reset=True), _target(y)
         options = self.get_params(deep=False)
         options.pop("intervals", None)
@@ -97,8 +113,105 @@ class _Estimator(RegressorMixin, BaseEstimator):
         return self.results_.predict(self._predictors(X, reset=False)).to_numpy(copy=True)
 
 
-class IntervalSVR(_Estimator):
+class _PointEstimator(_Estimator):
+    fit_intercept: bool
+
+    @property
+    def coef_(self) -> Any:
+        """The slopes, if the model is linear."""
+        return self.results_.params.to_numpy()[int(self.fit_intercept) :]
+
+    @property
+    def intercept_(self) -> float:
+        """The intercept, if the model is linear."""
+        return float(self.results_.params.get("Intercept", 0))
+
+    def predict(self, X: Any) -> Any:
+        """Predict the hidden point.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, p)
+            The predictors.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The predictions.
+        """
+        return self._predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the R² of the distance to each interval, against the best constant.
+
+        It does not depend on the rule, the loss or the distribution, so a search can compare them.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, p)
+            The predictors.
+        y : array_like of shape (n, 2) or (n,)
+            The two ends of each response, an interval column, or plain numbers.
+        sample_weight : array_like of shape (n,), optional
+            A weight of two counts a row twice.
+
+        Returns
+        -------
+        float
+            The score, which is 1 if every prediction lies in its interval.
+        """
+        target = _ends(_target(y))
+        best = (
+            SVR(target, None, "minimin", lam=1e-10, **_weighting(sample_weight))
+            .fit()
+            .params.iloc[0]
+        )
+        loss, baseline = (
+            residual("minimin", target.lower, target.upper, f) ** 2 for f in (self.predict(X), best)
+        )
+        # If one constant hits every interval there is nothing to explain, and only misses count.
+        hit = target.lower.max() <= target.upper.min()
+        return (
+            -float(np.average(loss, weights=sample_weight))
+            if hit
+            else _explained(loss, baseline, sample_weight)
+        )
+
+
+class IntervalSVR(_PointEstimator):
     """Minimin or minimax support vector regression; see :class:`~intervalstats.SVR`.
+
+    Parameters
+    ----------
+    rule : {"minimax", "minimin"}
+        Whether a residual is the distance to the farthest or to the nearest point of its interval.
+    loss : {"squared", "absolute", "huber"}
+        The loss of a residual.
+    epsilon : float
+        Residuals up to this size cost nothing.
+    kernel : str or callable
+        ``"linear"``, ``"gaussian"``, ``"laplacian"``, ``"polynomial"``, ``"adaptive"``, or a
+        function of two arrays.
+    lam, sigma : float, optional
+        The penalty and the kernel's width. By default they are chosen from the data.
+    scale : bool
+        Whether to solve on centred and scaled data.
+    solver : {"auto", "osqp"}
+        OSQP is a slower cross-check.
+    delta : float, optional
+        Huber's threshold.
+    degree : int, optional
+        The degree of the polynomial kernel.
+    rank : int, optional
+        The rank at which to approximate the kernel.
+    fit_intercept : bool
+        Whether the model has an intercept.
+    cv : int or splitter, optional
+        The folds for tuning.
+    random_state : int, RandomState or None
+        The seed of the folds.
+    n_jobs : int, optional
+        The number of processes for the folds.
 
     Examples
     --------
@@ -132,38 +245,32 @@ class IntervalSVR(_Estimator):
         self.lam, self.scale, self.solver, self.fit_intercept = lam, scale, solver, fit_intercept
         self.cv, self.random_state, self.n_jobs = cv, random_state, n_jobs
 
-    @property
-    def coef_(self) -> Array:
-        """The slopes, for the linear kernel."""
-        return self.results_.params.to_numpy()[int(self.fit_intercept) :]
 
-    @property
-    def intercept_(self) -> float:
-        """The intercept, for the linear kernel."""
-        return float(self.results_.params.get("Intercept", 0))
+class IntervalCensoredRegression(_PointEstimator):
+    """Interval-censored regression by maximum likelihood; see :class:`~intervalstats.IntReg`.
 
-    def predict(self, X: Any) -> Array:
-        """The hidden point, shape (n,)."""
-        return self._predict(X)
+    ``predict`` gives the median of the hidden value, which under the normal is also its mean.
+    Means, quantiles and probabilities come from ``results_``.
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² for the distance to each interval, against the best constant.
+    Parameters
+    ----------
+    dist : str
+        The distribution. Under a positive one, such as ``"lognormal"`` or ``"weibull"``,
+        ``coef_`` and ``intercept_`` are for the logarithm.
+    fit_intercept : bool
+        Whether the model has an intercept.
 
-        It does not depend on ``rule`` or ``loss``, so a search can compare them.
-        """
-        target = _ends(_target(y))
-        weights = None if sample_weight is None else np.asarray(sample_weight)
-        best = SVR(target, None, "minimin", lam=1e-10, **_weighting(weights)).fit().params.iloc[0]
-        loss, baseline = (
-            residual("minimin", target.lower, target.upper, f) ** 2 for f in (self.predict(X), best)
-        )
-        # If one constant hits every interval there is nothing to explain, and only misses count.
-        hit = target.lower.max() <= target.upper.min()
-        return (
-            -float(np.average(loss, weights=weights))
-            if hit
-            else _explained(loss, baseline, weights)
-        )
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], [[0, 1], [2, 3], [1, 2], [3, np.inf]]
+    >>> IntervalCensoredRegression().fit(X, y).predict([[4]]).round(2)
+    array([4.27])
+    """
+
+    _model = IntReg
+
+    def __init__(self, dist: str = "normal", fit_intercept: bool = True) -> None:
+        self.dist, self.fit_intercept = dist, fit_intercept
 
 
 class _RangeEstimator(_Estimator):
@@ -226,13 +333,39 @@ class _RangeEstimator(_Estimator):
             [self.results_.params[part].get("Intercept", 0.0) for part in ("mid", "spr")]
         )
 
-    def predict(self, X: Any) -> Array:
-        """The lower and upper ends, shape (n, 2); or (n,) if the target was plain numbers."""
+    def predict(self, X: Any) -> Any:
+        """Predict the range.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, p)
+            The predictors.
+
+        Returns
+        -------
+        ndarray of shape (n, 2)
+            The lower and upper ends; or shape (n,) if the target was plain numbers.
+        """
         ends = self._predict(X)
         return ends.mean(axis=1) if self._point_target else ends
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² under the metric d_τ."""
+        """Give the R² under the metric d_τ.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, p)
+            The predictors.
+        y : array_like of shape (n, 2) or (n,)
+            The two ends of each response, an interval column, or plain numbers.
+        sample_weight : array_like of shape (n,), optional
+            A weight of two counts a row twice.
+
+        Returns
+        -------
+        float
+            The score, which is 1 for perfect predictions.
+        """
         ends = _ends(_target(y)).to_frame().to_numpy()
         loss, baseline = (
             squared_errors(lower, upper, self.tau)["mse"]
@@ -247,8 +380,19 @@ class _RangeEstimator(_Estimator):
 class IntervalLinearRegression(_RangeEstimator):
     """Set-arithmetic least squares; see :class:`~intervalstats.LeastSquares`.
 
-    Interval predictors are pandas interval columns of ``X``, or pairs of its columns listed, by
-    position or name, in ``intervals``.
+    Parameters
+    ----------
+    model : {"MG", "M"}
+        M has no cross terms between mids and spreads.
+    tau : float
+        The weight of the spread in ``score``.
+    intervals : list of pairs, optional
+        The columns of ``X``, by position or name, that are the two ends of an interval predictor.
+        A pandas interval column needs no entry.
+    fit_intercept : bool
+        Whether the model has an intercept.
+    hukuhara : bool
+        Whether every residual must exist as a Hukuhara difference.
 
     Examples
     --------
@@ -260,16 +404,48 @@ class IntervalLinearRegression(_RangeEstimator):
     _model = LeastSquares
 
     def __init__(
-        self, model: str = "MG", tau: float = 0.5, intervals: Any = None, fit_intercept: bool = True
+        self,
+        model: str = "MG",
+        tau: float = 0.5,
+        intervals: Any = None,
+        fit_intercept: bool = True,
+        hukuhara: bool = True,
     ) -> None:
-        self.model, self.tau = model, tau
+        self.model, self.tau, self.hukuhara = model, tau, hukuhara
         self.intervals, self.fit_intercept = intervals, fit_intercept
 
 
 class IntervalLasso(_RangeEstimator):
     """The set-arithmetic lasso; see :class:`~intervalstats.Lasso`.
 
-    ``intervals`` is as for :class:`IntervalLinearRegression`.
+    Parameters
+    ----------
+    model : {"MG", "M"}
+        M has no cross terms between mids and spreads.
+    tau : float
+        The weight of the spread in ``score``.
+    lam : {"min", "1se"}, float, or a pair of these
+        The penalties of the mid and of the spread, or the rule that chooses them.
+    scale : bool
+        Whether the penalty treats the columns as standardised.
+    intervals : list of pairs, optional
+        As for :class:`IntervalLinearRegression`.
+    fit_intercept : bool
+        Whether the model has an intercept.
+    cv : int or splitter, optional
+        The folds for tuning.
+    random_state : int, RandomState or None
+        The seed of the folds.
+    n_jobs : int, optional
+        The number of processes for the folds.
+    hukuhara : bool
+        Whether every residual must exist as a Hukuhara difference.
+
+    Examples
+    --------
+    >>> X, y = [[0, 1], [1, 0], [2, 0], [3, 1]], [[0, 2], [2, 4], [4, 6], [6, 8]]
+    >>> IntervalLasso(lam=0.1).fit(X, y).coef_[0].round(2)
+    array([1.91, 0.  ])
     """
 
     _model = Lasso
@@ -285,7 +461,9 @@ class IntervalLasso(_RangeEstimator):
         cv: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        hukuhara: bool = True,
     ) -> None:
+        self.hukuhara = hukuhara
         self.model, self.tau, self.lam, self.scale = model, tau, lam, scale
         self.intervals, self.fit_intercept = intervals, fit_intercept
         self.cv, self.random_state, self.n_jobs = cv, random_state, n_jobs

@@ -8,14 +8,29 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
-from intervalstats.sklearn import IntervalLasso, IntervalLinearRegression, IntervalSVR
+from intervalstats.sklearn import (
+    IntervalCensoredRegression,
+    IntervalLasso,
+    IntervalLinearRegression,
+    IntervalSVR,
+)
 from tests.support import close
 
 
 def cannot_apply(estimator):
-    if not isinstance(estimator, IntervalLinearRegression):
+    if not isinstance(estimator, IntervalLinearRegression | IntervalCensoredRegression):
         return {}
+    on_a_line = (
+        "sample_weights_shape",
+        "sample_weights_not_overwritten",
+        "regressors_no_decision_function",
+    )
     return {
+        **{
+            f"check_{name}": "Its response is an exact line, where the likelihood has no maximum."
+            for name in on_a_line
+            if isinstance(estimator, IntervalCensoredRegression)
+        },
         "check_sample_weight_equivalence_on_dense_data": "Its data have more columns than rows, "
         "which least squares refuses rather than pick one of many solutions.",
         "check_fit2d_1sample": "One row is refused, but the message says 'row', not 'sample'.",
@@ -23,7 +38,12 @@ def cannot_apply(estimator):
 
 
 @parametrize_with_checks(
-    [IntervalSVR(lam=1e-3), IntervalLinearRegression(), IntervalLasso(lam=0.01)],
+    [
+        IntervalSVR(lam=1e-3),
+        IntervalLinearRegression(),
+        IntervalLasso(lam=0.01),
+        IntervalCensoredRegression(),
+    ],
     expected_failed_checks=cannot_apply,
 )
 def test_scikit_learns_checks(estimator, check):
@@ -66,8 +86,9 @@ def test_they_are_the_same_models(data):
     assert 0 < estimator.score(data[["x"]], y) < 1
 
 
-def test_a_linear_svr_has_coefficients(data):
-    model = IntervalSVR(lam=0.01).fit(x := data[["x", "z"]], data[["lo", "hi"]])
+@pytest.mark.parametrize("estimator", [IntervalSVR(lam=0.01), IntervalCensoredRegression()])
+def test_a_linear_model_has_coefficients(data, estimator):
+    model = estimator.fit(x := data[["x", "z"]], data[["lo", "hi"]])
     close(x @ model.coef_ + model.intercept_, model.predict(x))
 
 

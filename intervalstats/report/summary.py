@@ -55,7 +55,13 @@ class Summary:
         ]
 
     def as_text(self) -> str:
-        """Plain text, as ``print`` shows it."""
+        """Write the table as plain text.
+
+        Returns
+        -------
+        str
+            What ``print`` shows.
+        """
         facts = self._fact_rows()
         blocks = [(facts, _FACTS)] * bool(facts) + [
             ([list(table.header), *table.rows], table.aligns) for table in self.tables
@@ -95,7 +101,13 @@ class Summary:
         return [line.ljust(sum(widths) + 2 * len(widths) - 2) for line in str(table).split("\n")]
 
     def as_html(self) -> str:
-        """An HTML fragment."""
+        """Write the table as HTML.
+
+        Returns
+        -------
+        str
+            A fragment, as a notebook shows it.
+        """
 
         def row_of(row: list[Cell], aligns: str, tag: str, style: str) -> str:
             if len(row) == 1:
@@ -139,7 +151,13 @@ class Summary:
         )
 
     def as_latex(self) -> str:
-        r"""A LaTeX fragment as wide as the line. It needs ``\usepackage{booktabs}``."""
+        r"""Write the table as LaTeX.
+
+        Returns
+        -------
+        str
+            A fragment as wide as the line. It needs ``\usepackage{booktabs}``.
+        """
 
         def line(row: list[Cell]) -> str:
             written = [cells.as_latex(cell) for cell in row]
@@ -168,7 +186,13 @@ class Summary:
         return "\n".join([*lines, r"\end{center}"])
 
     def as_csv(self) -> str:
-        """Comma-separated blocks with blank lines between them, and numbers in full precision."""
+        """Write the table as CSV.
+
+        Returns
+        -------
+        str
+            Comma-separated blocks with blank lines between them, and numbers in full precision.
+        """
         blocks: list[list[Any]] = [[[self.title], *self.facts[0], *self.facts[1]]]
         blocks += [[table.header, *filter(None, table.rows)] for table in self.tables]
         blocks.append([[note] for note in self.notes])

@@ -7,7 +7,7 @@ from scipy import stats
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
-from tests.support import close, peer_cases, peer_data, seeds
+from tests.support import close, peer_cases, peer_data, printed, seeds
 
 
 @peer_cases("peers/coefbounds.json")
@@ -50,3 +50,10 @@ def test_the_band_at_zero_is_that_of_the_intercept(data):
 def test_open_ends_are_refused_with_advice():
     with pytest.raises(ism.InputError, match=r"open end in rows.*State a limit"):
         ismf.bounds("[income_lo, income_hi] ~ age", ism.datasets.load_income())
+
+
+def test_the_summary_prints_the_bounds_and_their_limits(data):
+    fit = ismf.bounds("[lo, hi] ~ x", data).fit()
+    shown = printed(fit.summary(0.1))
+    close(shown["x"], [*fit.params.loc["x"], *fit.bse.loc["x"], *fit.conf_int(0.1).loc["x"]])
+    close(shown["Mean width"], [(data.hi - data.lo).mean()])

@@ -163,3 +163,17 @@ def test_bounds_test_the_coefficient_and_not_its_ends(data):
         exact.wald_test_terms().table.statistic["g"],
         ols.wald_test(np.eye(4)[1:3], scalar=True).statistic,
     )
+
+
+def test_the_summary_prints_each_statistic_as_computed_by_hand(data):
+    fit = ismf.svr("[lo, hi] ~ x", data, "minimin", lam=0.1, scale=False).fit()
+    f, shown = fit.fittedvalues, printed(fit.summary())
+    near, far = (f - f.clip(data.lo, data.hi)).abs(), np.maximum(data.hi - f, f - data.lo)
+    expected = {
+        "Lower risk": (near**2).mean(),
+        "Upper risk": (far**2).mean(),
+        "Support vectors": (near > 0).sum(),
+        "Objective": (near**2).mean() + 0.1 * fit.params @ fit.params,
+        "lambda": 0.1,
+    }
+    assert {label: shown[label][0] for label in expected} == pytest.approx(expected)

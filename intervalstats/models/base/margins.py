@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,6 +59,7 @@ class MarginalEffects:
         tests: bool,
         advice: str,
     ) -> "MarginalEffects":
+        """:meta private:"""
         effects = {
             change.label: inference.summarise(AverageEffect(outcome, change, weights))
             for change in changes
@@ -83,12 +85,12 @@ class MarginalEffects:
         return cls(table, statistic, title, response, notes)
 
     @property
-    def margeff(self) -> Array:
+    def margeff(self) -> Any:
         """The effects, in the order of the rows of :meth:`summary_frame`."""
         return self._table(0.05)["estimate"].to_numpy()
 
     @property
-    def margeff_se(self) -> Array:
+    def margeff_se(self) -> Any:
         """The standard errors of the effects, or NaN if the fit has none."""
         return self._table(0.05).reindex(columns=["std_err"]).to_numpy()[:, 0]
 

@@ -170,7 +170,10 @@ class Model(ABC, Generic[T, R]):
 
     @classmethod
     def options(cls) -> list[inspect.Parameter]:
-        """The estimator's own options, then the common ones that a formula can take."""
+        """The estimator's own options, then the common ones that a formula can take.
+
+        :meta private:
+        """
         found = {**inspect.signature(cls).parameters, **inspect.signature(Model).parameters}
         return [
             parameter
@@ -284,7 +287,10 @@ class Model(ABC, Generic[T, R]):
         return replace(chosen or Covariance.default(self.sample.sampling, has_model), use_t=use_t)
 
     def sampling(self, groups: Any = None, strata: Any = None) -> Sampling:
-        """The sampling design, with these clusters or strata in place of the model's own."""
+        """The sampling design, with these clusters or strata in place of the model's own.
+
+        :meta private:
+        """
         if groups is None and strata is None:
             return self.sample.sampling
         return self.sample.sampling.grouped(
@@ -293,7 +299,10 @@ class Model(ABC, Generic[T, R]):
         )
 
     def differs_from(self, other: "Model[Any, Any]") -> str:
-        """``"rows"``, ``"weights"`` or ``"responses"`` if the two models' data differ in that."""
+        """``"rows"``, ``"weights"`` or ``"responses"`` if the two models' data differ in that.
+
+        :meta private:
+        """
         one, two = self.sample, other.sample
         if not one.index.equals(two.index):
             return "rows"
@@ -303,7 +312,10 @@ class Model(ABC, Generic[T, R]):
         return "" if same else "responses"
 
     def new_rows(self, data: Any, response: bool = False) -> NewRows:
-        """Read and check data to predict for."""
+        """Read and check data to predict for.
+
+        :meta private:
+        """
         if self._array_columns is not None and not from_arrays.is_table(data):
             data = from_arrays.predictor_frame(data)
             if data.shape[1] != len(self._array_columns):

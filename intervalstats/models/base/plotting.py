@@ -20,10 +20,22 @@ class PlottedResults(Results[M, E]):
     curve_name: ClassVar[str] = "fitted"
 
     def plot(self, ax: Axes | None = None, x: str | None = None, alpha: float = 0.05) -> Axes:
-        """The data, darker where more intervals overlap, with the fit and any confidence band.
+        """Draw the data, darker where more intervals overlap, with the fit and any band.
 
-        ``x`` names the predictor on the horizontal axis, by default the first. For the fitted
-        curve, any others are held at their median or their commonest level.
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+        x : str, optional
+            The predictor on the horizontal axis, by default the first. For the fitted curve, the
+            others are held at their median or their commonest level.
+        alpha : float
+            Any confidence band has the level ``1 - alpha``.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes.
         """
         effect, ax, sample = vary(self.model.design, x), canvas.axes(ax), self.model.sample
         drawn = self._draw_effect(ax, effect, alpha)
@@ -34,13 +46,40 @@ class PlottedResults(Results[M, E]):
     def plot_effect(
         self, x: str | None = None, ax: Axes | None = None, alpha: float = 0.05
     ) -> Axes:
-        """The prediction as one predictor varies, the others held typical, without the data."""
+        """Draw the prediction as one predictor varies, without the data.
+
+        Parameters
+        ----------
+        x : str, optional
+            The predictor on the horizontal axis, by default the first. For the fitted curve, the
+            others are held at their median or their commonest level.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+        alpha : float
+            Any confidence band has the level ``1 - alpha``.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes.
+        """
         effect, ax = vary(self.model.design, x), canvas.axes(ax)
         self._draw_effect(ax, effect, alpha)
         return self._finish(ax, effect)
 
     def plot_residuals(self, ax: Axes | None = None) -> Axes:
-        """Each observed interval minus its fitted value, against that value."""
+        """Draw each observed interval minus its fitted value, against that value.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes.
+        """
         ax, sample = canvas.axes(ax), self.model.sample
         fitted = np.reshape(self._fitted, (len(sample), -1)).mean(axis=1)
         ends = sample.lower - fitted, sample.upper - fitted

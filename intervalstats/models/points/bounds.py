@@ -197,8 +197,22 @@ class Bounds(PointModel[BoundsEstimator, BoundsResults]):
 
     .. math:: c \cdot \operatorname{mid} y \;\pm\; |c| \cdot \operatorname{spr} y
 
-    (Beresteanu and Molinari 2008). Confidence intervals follow Imbens and Manski (2004). Options
-    are those of :class:`~intervalstats.Model`.
+    (Beresteanu and Molinari 2008). Confidence intervals follow Imbens and Manski (2004).
+
+    Parameters
+    ----------
+    endog, exog : array_like
+        The response and the predictors, as for :class:`~intervalstats.Model`.
+    **options
+        Those of :class:`~intervalstats.Model`.
+
+    References
+    ----------
+    Beresteanu, A. and Molinari, F. (2008). Asymptotic properties for a class of partially
+    identified models. *Econometrica* 76(4), 763–814.
+
+    Imbens, G. W. and Manski, C. F. (2004). Confidence intervals for partially identified
+    parameters. *Econometrica* 72(6), 1845–1857.
 
     Examples
     --------

@@ -83,7 +83,18 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
         return pd.DataFrame(np.array(ranges), self._term_index(), ["lower", "upper"])
 
     def is_undominated(self, intercept: float, slope: float) -> bool:
-        """Whether this line belongs to the set."""
+        """Say whether a line belongs to the set that the data cannot rule out.
+
+        Parameters
+        ----------
+        intercept, slope : float
+            The line.
+
+        Returns
+        -------
+        bool
+            Whether it is undominated.
+        """
         x0, y0 = self._fit.boxes.origin
         (low, high), level = self._undominated.intercepts(slope), intercept + slope * x0 - y0
         return bool(((low <= level) & (level <= high)).any())
@@ -123,7 +134,7 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
         return self._by_row(np.where(high >= -low, high, low))
 
     def bootstrap(self, *args: Any, **options: Any) -> Self:
-        """Not available: the undominated set already reflects sampling error."""
+        """:meta private:"""
         raise UnavailableError(
             "The bootstrap is not valid for the minimax line, which jumps between a few rows. "
             + self.model.without_formula
@@ -143,7 +154,18 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
         return "undominated lines"
 
     def plot_set(self, ax: Axes | None = None) -> Axes:
-        """The undominated lines, as a region in the plane of slope and intercept."""
+        """Draw the undominated lines, as a region in the plane of slope and intercept.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes.
+        """
         ax, (x0, y0), (intercept, slope) = canvas.axes(ax), self._fit.boxes.origin, self._fit.coef
         lines = self._undominated
         known = np.append(lines.corners[:, 1], slope)
@@ -247,6 +269,8 @@ class LIR(PointModel[LIREstimator, LIRResults]):
 
     Parameters
     ----------
+    endog, exog : array_like
+        The response and the predictor, as for :class:`~intervalstats.Model`.
     p : float
         The quantile. At 0.5 this generalises least median of squares.
     beta : float
@@ -256,6 +280,11 @@ class LIR(PointModel[LIREstimator, LIRResults]):
         The share of intervals that may miss their true value.
     **options
         Those of :class:`~intervalstats.Model`.
+
+    References
+    ----------
+    Cattaneo, M. and Wiencierz, A. (2012). Likelihood-based imprecise regression. *International
+    Journal of Approximate Reasoning* 53, 1137–1154.
 
     Examples
     --------
