@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from intervalstats.arrays import Array, blocks
 from intervalstats.errors import InputError
 
-KERNELS = ("linear", "gaussian", "laplacian", "polynomial")
+KERNELS = ("linear", "gaussian", "laplacian", "polynomial", "adaptive")
 
 
 class Kernel:
@@ -115,6 +115,35 @@ class Polynomial(Kernel):
             for k in factors[1:]:
                 phi[:, j] *= base[k]
         return phi
+
+
+@dataclass(frozen=True)
+class MaternPlusLinear(Kernel):
+    """a (1 + r) exp(−r) + ⟨u, u'⟩ + c, with r = √3 ‖t − t'‖. A row is t and then u."""
+
+    #: The number of columns in t.
+    split: int
+    amplitude: float
+    constant: float
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        t, u = slice(self.split), slice(self.split, None)
+        k = cdist(a[:, t], b[:, t])
+        k *= -math.sqrt(3)
+        growth = self.amplitude * (1 - k)
+        _decay(k)
+        k *= growth
+        k += a[:, u] @ b[:, u].T
+        k += self.constant
+        return k
+
+    @property
+    def formula(self) -> str:
+        return "Matern + additive"
+
+    def diagonal(self, x: Array) -> Array:
+        u = x[:, self.split :]
+        return self.amplitude + self.constant + np.einsum("ij,ij->i", u, u)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,14 @@ def residual(rule: str, lower: Array, upper: Array, f: Array) -> Array:
     return np.maximum(upper - f, f - lower)
 
 
+def narrowed(lower: Array, upper: Array, margin: float, open_spread: float) -> tuple[Array, Array]:
+    """Each end moved inwards by this share of the half-width; for an open row, of the one given."""
+    spread = (upper - lower) / 2
+    step = margin * np.where(np.isfinite(spread), spread, open_spread)
+    closed = np.isfinite(spread) & (step >= spread)  # so that rounding leaves no sliver
+    return lower + step, np.where(closed, lower + step, upper - step)
+
+
 @dataclass(frozen=True)
 class Loss:
     """ψ(r) as a function of u = max(0, r − epsilon).

@@ -28,6 +28,14 @@ def distinct_rows(columns: list[Array]) -> tuple[Array, Array] | None:
     return order[~repeats], number
 
 
+def row_numbers(columns: list[Array]) -> Array:
+    """Each row's number among the distinct rows, in the order in which those first appear."""
+    if (distinct := distinct_rows(columns)) is None:
+        return np.arange(len(columns[0]))
+    first, number = distinct
+    return np.argsort(np.argsort(first))[number]
+
+
 def _hash(columns: list[Array]) -> Array:
     key = np.zeros(len(columns[0]), dtype=np.uint64)
     for column in columns:

@@ -8,7 +8,6 @@ import numpy as np
 
 from intervalstats import memory
 from intervalstats.arrays import Array, blocks
-from intervalstats.errors import TooLargeError
 from intervalstats.kernels import Custom, Kernel, Projected
 from intervalstats.solvers.svr import by_osqp, linear
 from intervalstats.solvers.svr.factor import KernelFactor, not_a_kernel, pivoted_cholesky
@@ -21,6 +20,10 @@ MAX_RANK = 2000  # beyond this the kernel matrix is the quicker way
 MAX_ROUGH_ROWS, _MAX_ROUGH_RANK = 4000, 600  # what a rough basis may cost
 _PROBE = 4 * MAX_RANK
 _WAY_ON = "Pass rank=500, say, for a low-rank approximation; the summary will report its error."
+
+
+class TooSlowError(Exception):
+    """A rough basis would need a large kernel matrix. The search then makes do with fewer rows."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,7 @@ def choose(kernel: Kernel, x: Array, rows: Rows, rank: int | None, tolerance: fl
         return _from_factor(kernel, x, factor)
     if has_few_features(kernel, x):
         return _from_features(kernel, x, may_be_sparse=True)
-    if n <= 250:
+    if n <= 250 and not tolerance:
         return _from_factor(kernel, x, pivoted_cholesky(kernel, x, n, False, tolerance))
 
     most = min(n // 6 + 60, _MAX_ROUGH_RANK if tolerance else MAX_RANK)
@@ -72,9 +75,9 @@ def choose(kernel: Kernel, x: Array, rows: Rows, rank: int | None, tolerance: fl
     if most and (factor := pivoted_cholesky(kernel, x, most, not probed, tolerance)).complete:
         return _from_factor(kernel, x, factor)
     if tolerance and n > MAX_ROUGH_ROWS:
-        raise TooLargeError(f"{_problem(n)} has too high a rank for a quick fit.")
+        raise TooSlowError
     _require_matrix(n)
-    return _from_gram(kernel, x, rows, rough=tolerance > 0)
+    return _from_gram(kernel, x, rows)
 
 
 def for_osqp(kernel: Kernel, x: Array, rank: int | None) -> Basis:
@@ -159,14 +162,15 @@ def _from_factor(kernel: Kernel, x: Array, factor: KernelFactor) -> Basis:
     )
 
 
-def _from_gram(kernel: Kernel, x: Array, rows: Rows, rough: bool) -> Basis:
+def _from_gram(kernel: Kernel, x: Array, rows: Rows) -> Basis:
     n, x = len(x), np.ascontiguousarray(x)
     gram = np.zeros((n, n))
     for part in blocks(n, n):
         gram[part, : part.stop] = kernel(x[part], x[: part.stop])
+        gram[part, part] = np.tril(gram[part, part])
     if isinstance(kernel, Custom) and not linear.is_semidefinite(gram):
         raise not_a_kernel()
     mostly_curved = rows.curvature and 2 * np.count_nonzero(rows.kink) > n
     mostly_curved = mostly_curved and n <= linear.LONGEST_CALL
-    space = GramSpace(gram, rows.curvature * rows.weights if mostly_curved else None, rough)
+    space = GramSpace(gram, rows.curvature * rows.weights if mostly_curved else None)
     return Basis(space, lambda alpha: Function(kernel, alpha[alpha != 0], x[alpha != 0]))

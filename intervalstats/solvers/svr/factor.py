@@ -69,7 +69,7 @@ def pivoted_cholesky(
     x = np.ascontiguousarray(x)
     remainder = kernel.diagonal(x)
     diagonal, total = remainder.copy(), remainder.sum()
-    noise = np.maximum(NEGLIGIBLE * diagonal, tolerance)
+    noise = NEGLIGIBLE * diagonal
     aim = max(NEGLIGIBLE, n * tolerance / total) if tolerance and total else NEGLIGIBLE
     store = np.empty((min(max_rank, 64), n))  # Φ', so that unused rows are never touched
     pivots: list[int] = []
@@ -80,9 +80,9 @@ def pivoted_cholesky(
         rank, worst = len(pivots), remainder.max()
         # No kernel's spectrum falls faster than the Gaussian's in one dimension, exp(−c rank²).
         hopeless = give_up and remainder.sum() > 3 * total * aim ** ((rank / max_rank) ** 2)
-        if worst == 0 or rank == max_rank or hopeless:
+        if (complete := worst <= tolerance) or rank == max_rank or hopeless:
             bound = np.maximum(remainder, noise)
-            return KernelFactor(store[:rank].T, np.array(pivots, dtype=int), bound, worst == 0)
+            return KernelFactor(store[:rank].T, np.array(pivots, dtype=int), bound, complete)
 
         chosen, corner = _next_pivots(kernel, x, store[:rank], remainder, max_rank - rank)
         new = slice(rank, rank + len(chosen))

@@ -50,7 +50,7 @@ def principal(gram: Array, rows: Array, dtype: type = np.float64) -> Array:
 
 def multiply(gram: Array, vector: Array) -> Array:
     """K·vector, from the lower triangle of K."""
-    return blas.get_blas_funcs("symv", (gram,))(1.0, gram.T, vector).astype(float, copy=False)
+    return blas.dsymv(1.0, gram.T, vector)
 
 
 def cholesky(lower: Array) -> Array | None:
@@ -76,9 +76,9 @@ def cholesky(lower: Array) -> Array | None:
     return lower.T
 
 
-def ridge_inverse(gram: Array, ridge: Array, single_precision: bool) -> Array | None:
+def ridge_inverse(gram: Array, ridge: Array, dtype: type = np.float64) -> Array | None:
     """The lower triangle of (K + diag(ridge))⁻¹, or None if rounding leaves it singular."""
-    system = gram.astype(np.float32 if single_precision else float)
+    system: Array = gram.astype(dtype)
     system.flat[:: len(gram) + 1] += ridge
     if (factor := cholesky(system)) is None:
         return None

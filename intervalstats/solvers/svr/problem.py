@@ -9,7 +9,7 @@ from intervalstats.errors import ConvergenceError
 from intervalstats.kernels import Kernel
 from intervalstats.losses import Loss
 from intervalstats.solvers.duplicates import distinct_rows
-from intervalstats.solvers.svr import basis, by_osqp
+from intervalstats.solvers.svr import basis, by_osqp, splitting
 from intervalstats.solvers.svr.newton import Iterate, minimise
 from intervalstats.solvers.svr.rows import Rows
 from intervalstats.solvers.svr.screening import Descent
@@ -78,6 +78,15 @@ class Problem:
         found = self.descent.solve(lam, self.aim)
         enough = max(100 * self._accepted(found), 10 * self.aim * found.excess)
         return self.basis.function(found.coef) if found.gap <= enough else None
+
+    def fold_values(self, training: list[Array], lams: Array) -> Array:
+        """Rough values of f at every row, for each λ and each vector of training weights.
+
+        They are NaN where that quick method fails.
+        """
+        number = np.arange(len(self.rows))[self.number]
+        shares = np.array([np.bincount(number, each) / each.sum() for each in training])
+        return splitting.fit_folds(self.basis.space, self.rows, shares, lams)[:, :, number]
 
     def solve(self, lam: float) -> Solution:
         if self.use_osqp:

@@ -4,17 +4,21 @@ Each gives Newton's method the fitted values, its share of the duality gap, and 
 curvature of each row's loss. ``weighted_dual`` is a row's weight times its dual variable.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import blas
 
 from intervalstats.arrays import Array
 from intervalstats.solvers.svr import linear
 from intervalstats.solvers.svr.bordered import BorderedSystem
 from intervalstats.solvers.svr.rows import Rows
 from intervalstats.solvers.svr.sparse import SparseFeatures
+
+Smoother = Callable[[Array], Array]
 
 
 class Step(NamedTuple):
@@ -79,6 +83,12 @@ class FeatureSpace:
             bend += change @ self.settled[0] @ change
         return Step(change, self.values(change), float(change @ gradient), float(bend))
 
+    def smoother(self, weights: Array, ridge: float) -> Smoother | None:
+        """The map from each row y of a matrix to the f that minimises Σ w (y − f)² + ridge ‖f‖²."""
+        sizes, axes = np.linalg.eigh(self._cross_product(weights))
+        z = self.features @ (axes / np.sqrt(np.maximum(sizes, 0) + ridge))
+        return lambda y: ((y * weights) @ z) @ z.T
+
     def narrow(
         self, rows: Rows, near: Array, coef: Array, values: Array, dual: Array, lam: float
     ) -> tuple["FeatureSpace", Rows, Array]:
@@ -109,8 +119,6 @@ class GramSpace:
     gram: Array
     #: The curvature of each row on its quadratic piece, if most steps leave most rows there.
     usual: Array | None = None
-    #: Whether a few digits of the solution will do, so that single precision may serve.
-    rough: bool = False
     _inverse: dict[float, Array | None] = field(default_factory=dict)
 
     @property
@@ -172,8 +180,7 @@ class GramSpace:
             return None
         if lam not in self._inverse:
             self._inverse.clear()
-            single = self.rough and ridge.min() > 1e-5 * np.trace(self.gram)
-            self._inverse[lam] = linear.ridge_inverse(self.gram, ridge, single)
+            self._inverse[lam] = linear.ridge_inverse(self.gram, ridge)
         if (inverse := self._inverse[lam]) is None:
             return None
         target = residual / usual
@@ -184,6 +191,17 @@ class GramSpace:
         system.flat[:: len(odd) + 1] += 1 / usual[odd] + 1 / (curvature - usual)[odd]
         target[odd] -= linear.solve_symmetric(system, right) / usual[odd]
         return linear.multiply(inverse, target)
+
+    def smoother(self, weights: Array, ridge: float) -> Smoother | None:
+        """As for features, to a few digits; None if rounding leaves the system singular."""
+        ridges = ridge / weights
+        single = ridges.min() > 3e-6 * np.trace(self.gram)
+        inverse = linear.ridge_inverse(self.gram, ridges, np.float32 if single else np.float64)
+        if inverse is None:
+            return None
+        inverse += np.tril(inverse, -1).T
+        product = blas.get_blas_funcs("gemm", (inverse,))
+        return lambda y: y - ridges * product(1.0, inverse.T, y.T).T
 
     def narrow(
         self, rows: Rows, near: Array, coef: Array, values: Array, dual: Array, lam: float

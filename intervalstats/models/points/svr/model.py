@@ -87,6 +87,7 @@ class SVR(PointModel[SVREstimator, SVRResults]):
         delta: float | None = None,
         degree: int | None = None,
         rank: int | None = None,
+        margin: float | None = None,
         **options: Any,
     ) -> None:
         estimator = SVREstimator(
@@ -102,7 +103,12 @@ class SVR(PointModel[SVREstimator, SVRResults]):
             delta=None if delta is None else checks.positive("delta", delta),
             degree=3 if degree is None else checks.whole("degree", degree, 1),
             rank=None if rank is None else checks.whole("rank", rank, 1),
+            margin=None if margin is None else checks.non_negative("margin", margin),
         )
+        if margin is not None and margin > 1:
+            raise InputError(
+                f"margin is a share of each interval's half-width, from 0 to 1, not {margin:g}."
+            )
         if estimator.degree > MAX_DEGREE:
             raise InputError(
                 f"degree can be {MAX_DEGREE} at most. For more, use kernel='gaussian'."
@@ -110,6 +116,7 @@ class SVR(PointModel[SVREstimator, SVRResults]):
         for option, value, applies, needs in (
             ("sigma", sigma, estimator.kernel in WIDTH_KERNELS, "kernel='gaussian' or 'laplacian'"),
             ("degree", degree, kernel == "polynomial", "kernel='polynomial'"),
+            ("margin", margin or None, rule == "minimin", "rule='minimin'"),
             ("delta", delta, loss == "huber", "loss='huber'"),
         ):
             if value is not None and not applies:

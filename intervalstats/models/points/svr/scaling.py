@@ -8,7 +8,7 @@ from intervalstats.arrays import Array, deviation, is_constant, mean, median
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.models.points.family import representative
-from intervalstats.solvers.svr.basis import Function
+from intervalstats.models.points.svr.embedding import Embedding
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Scaling:
     x_factor: Array | None = None
     y_center: float = 0.0
     y_unit: float = 1.0
+    #: For the adaptive kernel, a further map of the predictors.
+    embedding: Embedding | None = None
 
     @classmethod
     def standard(cls, sample: Sample, by_level: bool, center_x: bool) -> "Scaling":
@@ -38,7 +40,7 @@ class Scaling:
         if self.x_center is not None:
             z = z - self.x_center
             z *= self.x_factor
-        return z
+        return z if self.embedding is None else self.embedding(z)
 
     def response(self, y: Array) -> Array:
         return (y - self.y_center) / self.y_unit
@@ -55,17 +57,6 @@ class Scaling:
         return np.concatenate([constant, slopes])
 
 
-@dataclass(frozen=True)
-class Curve:
-    """The fitted function in the data's units."""
-
-    scaling: Scaling
-    function: Function
-
-    def __call__(self, x: Predictors) -> Array:
-        return self.scaling.restore(self.function(self.scaling.predictors(x)))
-
-
 def _points(sample: Sample) -> tuple[Array, Array]:
     points = representative(sample.lower, sample.upper)
     known = ~np.isnan(points)
@@ -80,6 +71,12 @@ def response_size(sample: Sample, centered: bool) -> tuple[float, float]:
         return center, deviation(points, weights, center)
     spreads = sample.spr[np.isfinite(sample.spr)]
     return center, float(spreads.max(initial=0)) or abs(center) or 1.0
+
+
+def typical_spread(sample: Sample) -> float:
+    """The median half-width of the bounded rows, or zero if there are none."""
+    bounded = np.isfinite(sample.spr)
+    return median(sample.spr[bounded], sample.weights[bounded]) if bounded.any() else 0.0
 
 
 def huber_threshold(sample: Sample) -> float:

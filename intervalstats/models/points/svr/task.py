@@ -1,0 +1,132 @@
+"""The regression in the units in which it is solved, and its risk on held-out rows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from intervalstats.arrays import Array, mean
+from intervalstats.kernels import Kernel
+from intervalstats.losses import Loss, narrowed, residual
+from intervalstats.resampling.folds import Fold
+from intervalstats.solvers.duplicates import row_numbers
+from intervalstats.solvers.svr.basis import has_few_features
+from intervalstats.solvers.svr.problem import Problem
+
+
+class Setting(NamedTuple):
+    """All that a fit needs to be told besides λ."""
+
+    kernel: Kernel
+    sigma: float | None = None
+    margin: float = 0.0
+
+
+@dataclass(frozen=True)
+class Task:
+    x: Array
+    lower: Array
+    upper: Array
+    weights: Array
+    rule: str
+    loss: Loss
+    rank: int | None
+    #: The response's standard deviation, which is one unless ``scale=False``.
+    response_unit: float
+    #: The median half-width, which stands in for that of an open row.
+    typical_spread: float
+
+    @cached_property
+    def numbers(self) -> Array:
+        """Each row's number among the distinct rows, so that repeats can act as a weight does."""
+        return row_numbers([self.lower, self.upper, *self.x.T])
+
+    @cached_property
+    def distinct(self) -> int:
+        return int(self.numbers.max()) + 1
+
+    @cached_property
+    def firsts(self) -> Array:
+        """The position at which each distinct row first appears."""
+        return np.unique(self.numbers, return_index=True)[1]
+
+    @property
+    def distinct_x(self) -> Array:
+        return self.x if self.distinct == len(self.x) else self.x[self.firsts]
+
+    def curvature(self, distance: float) -> float:
+        """ψ'(r) / 2r at this residual: what turns a λ for least squares into one for this loss."""
+        loss = self.loss
+        return min(loss.cap, loss.slope + loss.curvature * distance) / (2 * distance)
+
+    def take(self, weights: Array) -> "Task":
+        """The rows that have a positive weight among these new ones."""
+        rows = slice(None) if weights.all() else np.flatnonzero(weights)
+        x, lower, upper = self.x[rows], self.lower[rows], self.upper[rows]
+        return replace(self, x=x, lower=lower, upper=upper, weights=weights[rows])
+
+    def thinning(self, size: int) -> Array:
+        """Factors on the weights that keep ``size`` distinct rows and leave totals unbiased.
+
+        This is priority sampling: a row is kept with probability min(1, weight / threshold).
+        """
+        if size >= self.distinct:
+            return np.ones(len(self.weights))
+        weights = np.bincount(self.numbers, self.weights)
+        priority = weights / (1 - np.random.default_rng(0).random(len(weights)))
+        threshold = np.partition(priority, -size - 1)[-size - 1]
+        return ((priority > threshold) * np.maximum(threshold / weights, 1))[self.numbers]
+
+    def problem(
+        self,
+        setting: Setting,
+        weights: Array | None = None,
+        tolerance: float = 0.0,
+        use_osqp: bool = False,
+    ) -> Problem:
+        part = self if weights is None else self.take(weights)
+        lower, upper = part.lower, part.upper
+        if setting.margin:
+            lower, upper = narrowed(lower, upper, setting.margin, self.typical_spread)
+        return Problem(
+            part.x,
+            lower,
+            upper,
+            part.weights,
+            self.rule,
+            self.loss,
+            setting.kernel,
+            self.rank,
+            use_osqp,
+            tolerance,
+        )
+
+    def held_out_risks(
+        self, setting: Setting, lams: Array, folds: list[Fold], thinning: Array, rough: bool
+    ) -> Array:
+        """The rule's own risk for each λ and fold; infinite where there is no fit.
+
+        The held-out intervals are never narrowed, so that margins can be compared.
+        """
+        n, kept = len(thinning), np.flatnonzero(thinning)
+        part = self.take(self.weights * thinning)
+        training = [(fold.training(self.weights) * thinning)[kept] for fold in folds]
+        testing = [(fold.testing(n) * thinning)[kept] for fold in folds]
+        # The penalty all but removes a direction whose eigenvalue of K/n is far below λ.
+        tolerance = min(0.1 * lams.min() / self.curvature(self.response_unit), 1e-3) * rough
+        risks = np.full((len(lams), len(folds)), np.nan)
+        if rough and not has_few_features(setting.kernel, part.x):
+            values = part.problem(setting, tolerance=tolerance).fold_values(training, lams)
+            risks = np.transpose([part.risk(values[:, j], each) for j, each in enumerate(testing)])
+        for j in np.flatnonzero(np.isnan(risks).any(axis=0)):
+            problem, test = part.problem(setting, training[j], tolerance), part.take(testing[j])
+            for k in np.flatnonzero(np.isnan(risks[:, j])):
+                if (function := problem.rough(lams[k])) is None:
+                    risks[k:, j] = np.inf
+                    break
+                risks[k, j] = test.risk(function(test.x), test.weights)
+        return risks
+
+    def risk(self, f: Array, weights: Array) -> Array:
+        return mean(self.loss(residual(self.rule, self.lower, self.upper, f)).T, weights)
