@@ -1,6 +1,5 @@
 """``svr`` on exact data, where its intervals have no range to hide behind and the rules agree."""
 
-
 import intervalstats.formula.api as ismf
 
 N, REPS = 200, 149

@@ -7,14 +7,25 @@ from intervalstats.report import canvas
 from intervalstats.report.canvas import SECOND, Axes, Ends
 
 
-def horizontal_axis(ax: Axes, ends: Array, log: bool) -> Array:
+def log_axis(ax: Axes, which: str, *values: Array) -> tuple[float, float]:
+    """Make the "x" or "y" axis logarithmic and wide enough for these values; return its range."""
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    with np.errstate(divide="ignore"):
+        low, high = np.exp(canvas.limits(*(np.log(np.maximum(each, 0)) for each in values)))
+    ax.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
+    if low > 1e-7 and high < 1e8:
+        axis = getattr(ax, f"{which}axis")
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        axis.set_major_formatter("{x:,.10g}")
+        axis.set_minor_formatter(NullFormatter())
+    return low, high
+
+
+def frame(ax: Axes, ends: Array, log: bool) -> Array:
     """Set limits that show all these ends, and return them. Data from zero up stay above zero."""
-    if log:
-        ax.set_xscale("log")
-        with np.errstate(divide="ignore"):
-            span = np.exp(canvas.limits(np.log(np.maximum(ends, 0))))
-    else:
-        span = np.maximum(canvas.limits(ends), 0 if ends.min() >= 0 else -np.inf)
+    floor = 0 if ends.min() >= 0 else -np.inf
+    span = np.maximum(log_axis(ax, "x", ends) if log else canvas.limits(ends), floor)
     ax.set(xlim=span, ylim=(-0.02, 1.02))
     return span
 

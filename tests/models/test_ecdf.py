@@ -1,12 +1,11 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import intervalstats as ism
-from intervalstats.models.points.ecdf import ecdf
+from intervalstats import ecdf
+from tests.models.censored import simulated
 from tests.support import close, reference, seeds
 
 INF = np.inf
@@ -14,7 +13,7 @@ INF = np.inf
 
 @pytest.fixture
 def rows():
-    return pd.read_csv(Path(__file__).parents[1] / "reference" / "intreg.csv")
+    return simulated()
 
 
 def test_a_case_solved_by_hand():

@@ -49,7 +49,7 @@ def ecdf(intervals: Any, weights: Any = None) -> "ECDF":
     Examples
     --------
     >>> import intervalstats as ism
-    >>> income = ecdf(ism.datasets.load_income()[["income_lo", "income_hi"]])
+    >>> income = ism.ecdf(ism.datasets.load_income()[["income_lo", "income_hi"]])
     >>> round(income.cdf(50_000), 3), round(income.quantile(0.5))
     (0.607, 39839)
     """
@@ -247,7 +247,7 @@ class ECDF:
         if log and (self._ends[1].min() <= 0 or not ((ends > 0) & (ends < np.inf)).any()):
             raise InputError("A logarithmic axis needs values above zero. Use log=False.")
         ax = canvas.axes(ax)
-        span = distribution_plots.horizontal_axis(ax, ends, log)
+        span = distribution_plots.frame(ax, ends, log)
         steps = np.concatenate([span[:1], ends[(ends > span[0]) & (ends < span[1])], span[1:]])
         distribution_plots.p_box(ax, steps, *self.bounds(steps).to_numpy().T)
         distribution_plots.estimate(ax, self._cells[:2], self._below, span)

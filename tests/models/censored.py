@@ -1,0 +1,39 @@
+"""Censored data, R's answers for them, and SciPy's form of each distribution."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from tests.support import reference
+
+REFERENCE = Path(__file__).parents[1] / "reference"
+DISTS = ["normal", "logistic", "extreme", "lognormal", "loglogistic", "weibull", "exponential"]
+
+
+def simulated():
+    """The rows that reference/intreg.R made."""
+    return pd.read_csv(REFERENCE / "intreg.csv")
+
+
+def survreg(dist):
+    return reference("intreg.json")["survreg"]["gaussian" if dist == "normal" else dist]
+
+
+def mixed(seed, n=80):
+    """Exact, bounded and open rows of a positive value."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=n)
+    y, kind = np.exp(1 + x / 3 + rng.normal(0, 0.4, n)), rng.integers(4, size=n)
+    lo = np.select([kind == 0, kind == 1], [y, -np.inf], np.floor(y))
+    hi = np.select([kind == 0, kind == 2], [y, np.inf], np.ceil(y))
+    return pd.DataFrame({"lo": lo, "hi": hi, "x": x, "w": rng.uniform(0.5, 2, n)})
+
+
+def scipy_form(dist, mu, sigma):
+    """A family of scipy.stats, and its arguments."""
+    if dist in DISTS[:3]:
+        return (stats.norm, stats.logistic, stats.gumbel_l)[DISTS.index(dist)], (mu, sigma)
+    family = {"lognormal": stats.lognorm, "loglogistic": stats.fisk}.get(dist, stats.weibull_min)
+    return family, (sigma if dist == "lognormal" else 1 / sigma, 0, np.exp(mu))
