@@ -53,20 +53,20 @@ def map_columns(value: Any, change: Callable[[Any], Any]) -> Any:
 def as_basis(value: Any, index: pd.Index) -> pd.DataFrame:
     """The columns of a spline, a polynomial or a matrix, under formulaic's names for them."""
     columns = {name: np.asarray(column) for name, column in as_columns(value).items()}
-    basis = pd.DataFrame(columns, index)
+    basis = pd.DataFrame(columns, index, copy=False)
     if isinstance(value, FactorValues) and isinstance(value, Mapping):
         # The columns of cr() add up to one, and formulaic does not mark that.
-        basis.attrs["spans_intercept"] = np.allclose(basis.dropna().sum(axis=1), 1)
+        basis.attrs["spans_intercept"] = not (np.abs(sum(columns.values()) - 1) > 1e-9).any()
     return basis
 
 
-def basis(columns: pd.DataFrame, spans_intercept: bool) -> Any:
+def basis(columns: dict[Any, Any], spans_intercept: bool) -> Any:
     """A basis for :func:`model_matrix`. If it spans the intercept, its first column can go."""
     return FactorValues(
-        {name: column.to_numpy() for name, column in columns.items()},
+        columns,
         kind="numerical",
         spans_intercept=spans_intercept,
-        drop_field=columns.columns[0],
+        drop_field=next(iter(columns)),
     )
 
 
@@ -100,4 +100,5 @@ def model_matrix(
     except (FormulaicError, ValueError, TypeError) as error:
         raise InputError(str(error)) from error
     spec = matrix.model_spec
-    return matrix.__wrapped__, [list(term.columns) for term in spec.structure], spec
+    values = matrix.__wrapped__.astype(float, copy=False)
+    return values, [list(term.columns) for term in spec.structure], spec

@@ -16,9 +16,9 @@ from typing import Any, TypeGuard
 import numpy as np
 import pandas as pd
 
-from intervalstats.design import coding
+from intervalstats.design import coding, functions
 from intervalstats.design.expression import Expression, Pair
-from intervalstats.design.functions import BUILT_IN, R_HABITS, RESERVED, TAKE_INTERVALS, mid, spr
+from intervalstats.design.functions import BUILT_IN, R_HABITS, RESERVED, TAKE_INTERVALS
 from intervalstats.design.syntax import BACKTICKED, NAME, STRING, Token
 from intervalstats.errors import FormulaError
 from intervalstats.intervals import columns
@@ -127,7 +127,7 @@ class _Compiler(ast.NodeTransformer):
         elif is_offset:
             raise self._misplaced_offset()
         if _is_pair(tree):
-            expression.code = ast.unparse(self._pair(tree.elts))
+            self._pair(tree.elts)
         elif isinstance(tree, ast.Name) and expression.label in self.scope.names:
             expression.names.append(expression.label)
         else:
@@ -263,7 +263,7 @@ class _Compiler(ast.NodeTransformer):
 
         outer = self.as_stored, self.can_be_open
         self.as_stored |= function is RESERVED["C"]  # whole numbers stay whole as levels
-        if function is mid or function is spr:
+        if function is functions.mid or function is functions.spr:
             self.can_be_open = False
             if len(node.args) == 2:
                 node.args = [ast.List(node.args, ast.Load())]
@@ -281,10 +281,15 @@ class _Compiler(ast.NodeTransformer):
         if self.reads == start or is_ufunc or name in RESERVED:
             return node
         call = _run("call", ast.Constant(label), node.func, *node.args, keywords=node.keywords)
-        return call if coding.is_stateful(function) else self._step(label, call)
+        if coding.is_stateful(function):
+            return call
+        if function is functions.lag and not self.bound:  # a probe would only find this out
+            self.expression.across.add(label)
+            return self._step(label, call, is_known=True)
+        return self._step(label, call)
 
-    def _step(self, label: str, node: ast.expr) -> ast.expr:
-        self.expression.unprobed = True
+    def _step(self, label: str, node: ast.expr, is_known: bool = False) -> ast.expr:
+        self.expression.unprobed |= not is_known
         if any(isinstance(part, ast.Name) and part.id in self.bound for part in ast.walk(node)):
             return node  # inside a lambda or a loop, it has no single value
         no_arguments = ast.arguments([], [], None, [], [], None, [])

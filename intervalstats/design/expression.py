@@ -22,6 +22,8 @@ from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.wording import rows
 
+_SIDES = pd.Index(["lower", "upper"])
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -46,7 +48,7 @@ class Expression:
     """An atom's code, with all that it needs and has learnt to be evaluated on new data."""
 
     label: str
-    code: str = ""  # empty for a plain column
+    code: str = ""  # empty for a plain column or interval
     names: list[str] = field(default_factory=list)  # of the columns that the code reads
     pairs: dict[str, "Pair"] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)
@@ -100,6 +102,8 @@ class Expression:
 
     def read(self, data: Table, missing_end: str) -> Reading:
         """Evaluate on all rows. A call that reads other rows is looked up if the data have it."""
+        if self.label in self.pairs:
+            return self.pairs[self.label].read(data, missing_end)
         given = [label for label in self.across if label in data]
         inputs = data.only([*self.names, *given])
         explained, half = np.zeros((2, len(data.index)), dtype=bool)
@@ -182,8 +186,8 @@ class Pair:
                 "To leave these rows out, pass missing_end='drop'."
             )
         ends = np.array([lower, upper])
-        ends[:, missing] = np.nan
-        value = Ends(ends.T, data.index, ["lower", "upper"], copy=False)
+        np.copyto(ends, np.nan, where=missing)
+        value = Ends(ends.T, data.index, _SIDES, copy=False)
         return Reading(value, missing, one | low.half | high.half, inputs, ())
 
     def _numbers(self, value: pd.Series | pd.DataFrame, side: str) -> Array:
@@ -273,15 +277,12 @@ class _Run:
         if isinstance(values, pd.DataFrame):
             return values.copy()
         values = gaps.tidy(values)
-        if columns.holds(values) == "number":
+        if values.dtype != float and columns.holds(values) == "number":
             numbers = columns.to_numbers(values, repr(name))
             is_whole = values.dtype.kind in "iu"
-            if is_whole and (np.abs(numbers) > 2**53).any():
-                pass  # identifiers, which floats would merge
-            elif is_whole and as_stored:
-                values = values.astype("Int64" if values.hasnans else "int64")
-            else:
-                values = numbers
+            if not is_whole or not (np.abs(numbers) > 2**53).any():  # floats would merge such ids
+                whole = "Int64" if values.hasnans else "int64"
+                values = values.astype(whole) if is_whole and as_stored else numbers
         return Values(values, self.index, name=name, copy=True)
 
     def operand(self, value: Any) -> Any:

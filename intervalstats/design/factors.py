@@ -54,9 +54,9 @@ class Atom:
             self._reach = probes.reach(self.calls_across_rows, own)
         return self._reach or "near"
 
-    def values(self, reading: Reading, used: Array | slice = slice(None)) -> Any:
+    def values(self, reading: Reading, used: Array | None = None) -> Any:
         """For these rows, checked: a vector, two ends, a ``pd.Categorical`` or a basis."""
-        value = reading.value.iloc[used]
+        value = reading.value if used is None else reading.value.take(used)
         is_basis = isinstance(value, pd.DataFrame) and not isinstance(value, Ends)
         if is_basis and (self.is_response or self.kind == "number"):
             if value.shape[1] != 1:
@@ -70,13 +70,14 @@ class Atom:
         self.kind = self.kind or self._infer_kind(value)
         undefined = gaps.in_any([value], len(value))
         if undefined.any():
-            raise self._undefined(reading.inputs.take(used).take(undefined))
+            inputs = reading.inputs if used is None else reading.inputs.take(used)
+            raise self._undefined(inputs.take(undefined))
         if self.kind == "category":
             return self._categorical(value)
         if self.kind == "interval":
             return self._ends(value)
         if self.kind == "basis":
-            return value.apply(columns.to_numbers, name=self.label)
+            return {name: columns.to_numbers(value[name], self.label) for name in value}
         numbers = columns.to_numbers(value, quote(self.label))
         if (infinite := np.isinf(numbers)).any():
             raise InputError(

@@ -37,7 +37,8 @@ class Ends(pd.DataFrame):
 def ends_of(term: Any) -> tuple[Any, Any] | None:
     """The two ends of an interval term, or None for any other value."""
     if isinstance(term, Ends):
-        return term["lower"].to_numpy(), term["upper"].to_numpy()
+        lower, upper = term.to_numpy().T
+        return lower, upper
     return columns.interval_ends(pd.Series(term)) if isinstance(term, pd.Series) else None
 
 

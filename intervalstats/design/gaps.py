@@ -177,6 +177,10 @@ def in_any(values: Any, nobs: int) -> Array:
     """The rows in which any of these columns or tables has a gap."""
     gaps = np.zeros(nobs, dtype=bool)
     for value in values:
+        if isinstance(value, pd.Series):
+            value = value.to_numpy() if _is_plain(value) else value.array
+        elif isinstance(value, pd.DataFrame):
+            value = value.to_numpy()
         cells = np.asarray(pd.isna(value))
         gaps |= cells.any(axis=tuple(range(1, cells.ndim)))
     return gaps
@@ -207,20 +211,26 @@ def _holds_no_gap(value: Any) -> bool:
     return type(value) is np.ndarray and value.dtype.kind in "biuU"
 
 
+def _is_plain(column: pd.Series) -> bool:
+    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+
+
 def is_per_row(value: Any, nobs: int) -> bool:
     return isinstance(value, _ARRAYS) and value.shape[:1] == (nobs,)
 
 
 def tidy(values: pd.Series) -> pd.Series:
     """A plain Series in which blank text is missing, and True and False are stored as such."""
-    column = pd.Series(values)
+    column = values if type(values) is pd.Series else pd.Series(values)
+    if _is_plain(column):
+        return column
     holds = columns.holds(column)
     if holds in ("text", "category") and (blank := columns.is_blank(column)).any():
         column = column.mask(blank)
         holds = columns.holds(column)
     if holds == "boolean":
         return column.astype("boolean" if column.hasnans else bool)
-    if holds == "number" and column.dtype.kind == "f" and column.dtype != float:
+    if holds == "number" and column.dtype.kind == "f":
         return pd.Series(columns.to_numbers(column, ""), column.index, name=column.name)
     return column
 

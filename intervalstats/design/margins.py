@@ -95,7 +95,7 @@ def _of_number(fitted: FittedRows, name: str) -> Iterator[Change]:
         }
         for side in (low, high)
     )
-    if all(np.array_equal(before[key], after[key]) for key in before):
+    if all(type(each) is np.ndarray and (each == after[key]).all() for key, each in before.items()):
         raise InputError(
             f"The model changes only in jumps with {quote(name)}, so it has no slope "
             "there. Wrap that term in C() to get the differences between its levels."

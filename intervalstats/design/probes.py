@@ -47,14 +47,13 @@ def few_rows(data: Table) -> Iterator[Array]:
     everything = np.arange(len(data.index))
     yield everything[:: max(2, len(everything) // 500)][::-1]
     yield everything[-2:]
-    for name, values in data.items():
+    for name, values in data.items():  # filling changes the gaps alone, and trimming the extremes
         if isinstance(values, pd.Series) and len(values):
-            special = list(np.flatnonzero(values.isna())[-3:])  # filling changes the gaps alone,
-            if columns.holds(values) == "number":  # and trimming the extremes
+            special = list(np.flatnonzero(gaps.in_any([values], len(values)))[-3:])
+            if columns.holds(values) == "number":
                 numbers = columns.to_numbers(values, name)
-                absent = np.isnan(numbers)
-                special += [np.where(absent, np.inf, numbers).argmin()]
-                special += [np.where(absent, -np.inf, numbers).argmax()]
+                extremes = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+                special += [np.argmax(numbers == extreme) for extreme in extremes]
             if special:
                 yield np.unique(special)
 
@@ -69,18 +68,20 @@ def undefined(
     """
     filled, harmless = {}, {}
     for name, values in inputs.items():
-        is_interval = isinstance(values, Ends)
-        absent = no_interval if is_interval else gaps.in_any([values], len(values))
-        rows = np.where(absent, np.argmin(absent), np.arange(len(values)))
-        filled[name] = harmless[name] = values = inputs.only([name]).copied_from(rows)[name]
-        if is_interval:
+        absent = no_interval if isinstance(values, Ends) else gaps.in_any([values], len(values))
+        if absent.any():
+            rows = np.where(absent, np.argmin(absent), np.arange(len(values)))
+            values = values.iloc[rows].set_axis(values.index)
+        filled[name] = harmless[name] = values
+        if isinstance(values, Ends):
             harmless[name] = Ends(1.0, values.index, values.columns)
         elif isinstance(values, pd.Series) and columns.holds(values) == "number":
             numbers = columns.to_numbers(values, name)
             # The order is kept for functions that sort, unless a difference has to be positive.
-            rank = pd.factorize(values, sort=not was_invalid)[0]
+            steps = pd.factorize(values)[0] if was_invalid else numbers
             largest = np.abs(numbers[np.isfinite(numbers)]).max(initial=0)
-            harmless[name] = pd.Series(min(np.ceil(largest), 1e12) + 1 + rank, values.index)
+            if largest < 2**50:  # larger identifiers would merge
+                harmless[name] = pd.Series(2 * np.ceil(largest) + 1 + steps, values.index)
     with suppress(InputError):
         return nan_rows(inputs | filled) & ~nan_rows(inputs | harmless)
     return np.zeros(len(inputs.index), dtype=bool)

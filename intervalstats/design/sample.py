@@ -11,13 +11,7 @@ from intervalstats.arrays import Array
 from intervalstats.design import folds
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.rows import MissingRule, select_rows
-from intervalstats.design.specification import (
-    NewRows,
-    Specification,
-    column_labels,
-    positions,
-    specify,
-)
+from intervalstats.design.specification import NewRows, Specification, column_labels, specify
 from intervalstats.design.table import Table
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
@@ -197,8 +191,8 @@ def build_design(
         rule.missing,
         frame.index,
     )
-    used = positions(keep)
-    index = frame.index[used]
+    used = np.flatnonzero(keep) if dropped else None
+    index = frame.index[used] if dropped else frame.index
     lower, upper = spec.response_ends(readings[""], used)
     predictors = spec.predictors(
         {key: atom.values(readings[key], used) for key, atom in spec.atoms.items()}, index

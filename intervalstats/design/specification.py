@@ -76,7 +76,7 @@ class Specification:
         main, *rest = (part.matrix(values, index, self.by_level) for part in self.parts)
         return replace(main, spread=rest[0]) if rest else main
 
-    def response_ends(self, reading: Reading, used: Array | slice) -> tuple[Array, Array]:
+    def response_ends(self, reading: Reading, used: Array | None) -> tuple[Array, Array]:
         value = self.response.values(reading, used)
         lower, upper = value if self.response.kind == "interval" else (value, value)
         return lower.copy(), upper.copy()
@@ -100,15 +100,10 @@ class Specification:
             complete &= ~reading.missing
         if not complete.any():
             return NewRows(frame.index, complete, None, None)
-        used = positions(complete)
+        used = None if complete.all() else np.flatnonzero(complete)
         values = {key: atom.values(readings[key], used) for key, atom in atoms.items()}
         ends = self.response_ends(readings["response"], used) if response else None
-        return NewRows(frame.index, complete, self.predictors(values, frame.index[used]), ends)
-
-
-def positions(mask: Array) -> Array | slice:
-    """The rows of a mask, in a form that copies nothing if they are all the rows."""
-    return slice(None) if mask.all() else np.flatnonzero(mask)
+        return NewRows(frame.index, complete, self.predictors(values, frame.index[complete]), ends)
 
 
 def column_labels(frame: pd.DataFrame) -> dict[str, Any]:

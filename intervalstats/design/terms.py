@@ -115,7 +115,7 @@ class Terms:
         found, stop = {}, 0
         for term, own in zip(all_terms, names, strict=True):
             start, stop = stop, stop + len(own)
-            found[term] = [self._spell(name) for name in own], matrix[:, start:stop].astype(float)
+            found[term] = [self._spell(name) for name in own], matrix[:, start:stop]
             self._require_finite(*found[term], index)
         return found
 

@@ -83,11 +83,11 @@ def snapshot(frame: pd.DataFrame, needed: Collection[Any]) -> pd.DataFrame:
     """The ``needed`` columns and any that could label groups, safe from edits to the frame."""
     if not pd.__version__.startswith("2."):
         return frame.copy(deep=False)  # pandas 3 copies a column when it is written to
-    measurements = [
-        label not in needed and head.dtype == float and head.is_unique and (head % 1 > 0).any()
-        for label, head in frame.iloc[:1000].items()
-    ]
-    return frame.take(np.flatnonzero(np.logical_not(measurements)), axis=1).copy(deep=False)
+    keep = (frame.dtypes != np.dtype(float)).to_numpy() | frame.columns.isin(needed)
+    if not keep.all():  # decimals that never repeat are measurements, and not labels
+        head = np.sort(frame.iloc[:1000].loc[:, ~keep].to_numpy(), axis=0)
+        keep[~keep] = (head[1:] == head[:-1]).any(axis=0) | ~(head > np.floor(head)).any(axis=0)
+    return frame.take(np.flatnonzero(keep), axis=1)
 
 
 def as_series(values: Any, name: str) -> pd.Series:
@@ -148,6 +148,8 @@ def holds(column: pd.Series) -> str:
 
     One of ``number``, ``boolean``, ``text``, ``interval``, ``category`` and ``other``.
     """
+    if column.dtype == float:
+        return "number"
     if isinstance(column.dtype, pd.CategoricalDtype):
         return "category"
     if types.is_bool_dtype(column.dtype):
