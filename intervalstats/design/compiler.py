@@ -127,6 +127,8 @@ class _Compiler(ast.NodeTransformer):
         elif is_offset:
             raise self._misplaced_offset()
         if _is_pair(tree):
+            if is_offset:
+                raise self.token.error("An offset is a number. Use mid() of the interval.")
             self._pair(tree.elts)
         elif isinstance(tree, ast.Name) and expression.label in self.scope.names:
             expression.names.append(expression.label)

@@ -14,7 +14,7 @@ from intervalstats.design.sample import Design
 from intervalstats.design.table import Table
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
-from intervalstats.wording import listing, near_match, quote
+from intervalstats.wording import listing, near_match, quote, rows
 
 _GRID = 200
 
@@ -49,11 +49,18 @@ class FittedRows:
     def using(self, name: str, column: pd.Series, skip: str = "") -> dict[str, Any]:
         """New values for the atoms that use this input, but for those of the kind to ``skip``."""
         inputs = self.inputs | {name: column.set_axis(self.inputs.index)}
-        return {
-            key: atom.values(self.spec.read(atom, inputs))
-            for key, atom in self.atoms.items()
-            if name in self.readings[key].inputs and atom.kind != skip
-        }
+        values = {}
+        for key, atom in self.atoms.items():
+            if name in self.readings[key].inputs and atom.kind != skip:
+                reading = self.spec.read(atom, inputs)
+                if reading.missing.any():
+                    raise InputError(
+                        f"If {quote(name)} changed, {atom.label} would need values that are "
+                        f"missing in {rows(inputs.index[reading.missing])}, so its effect is "
+                        "unknown. Name the other predictors with variables=."
+                    )
+                values[key] = atom.values(reading)
+        return values
 
     def changed(self, values: dict[str, Any]) -> Predictors:
         """The predictors of the fitted rows, with these values for some atoms."""

@@ -265,9 +265,10 @@ class _Run:
             )
         if len(shape) == 2 and not isinstance(value, Ends):
             return coding.as_basis(value, self.index)
-        return value if len(shape) == 2 else self._aligned(getattr(value, "__wrapped__", value))
+        return value if len(shape) == 2 else self._aligned(value)
 
     def _aligned(self, value: Any) -> pd.Series:
+        value = np.asarray(value) if isinstance(value, np.ndarray) else value
         return gaps.tidy(columns.align(value, self.index, "the result"))
 
     def column(self, name: str, as_stored: bool = False) -> Any:

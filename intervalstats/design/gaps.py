@@ -62,8 +62,27 @@ class Values(pd.Series):
         return Values(self.array.take(rows, allow_fill=True), self.index)
 
     @property
+    def cat(self) -> "_Accessor":
+        return _Accessor(self, pd.Series.cat(self))
+
+    @property
+    def dt(self) -> "_Accessor":
+        return _Accessor(self, pd.Series.dt(self))
+
+    @property
     def str(self) -> Any:
         return pd.Series.str(self.astype("string") if self.hasnans else self)
+
+
+class _Accessor:
+    """``.cat`` or ``.dt``, whose ``codes`` or ``is_month_end`` would give a gap -1 or False."""
+
+    def __init__(self, values: Values, accessor: Any) -> None:
+        self._values, self._accessor = values, accessor
+
+    def __getattr__(self, name: str) -> Any:
+        found, gaps = getattr(self._accessor, name), self._values.isna().to_numpy()
+        return with_gaps(found, gaps, found.index) if isinstance(found, pd.Series) else found
 
 
 def _comparison(name: str) -> Callable[..., Any]:
@@ -139,7 +158,7 @@ def _choose(select: Any, index: pd.Index, condlist: Any, choicelist: Any, defaul
     )
     if gaps.any() and result.shape == (len(index),):
         return with_gaps(result, gaps, index)
-    return result.view(_Chosen) if _holds_no_gap(result) else result
+    return result.view(_Chosen)
 
 
 def call(function: Any, args: Any, kwargs: Any, index: pd.Index) -> Any:
@@ -148,11 +167,38 @@ def call(function: Any, args: Any, kwargs: Any, index: pd.Index) -> Any:
     A summary that the gaps would spoil, such as ``np.median(x)``, is that of the other rows.
     """
     value = function(*args, **kwargs)
+    is_list = isinstance(value, list) and len(value) == len(index)
+    if is_list or (type(value) is np.ndarray and value.shape == (len(index),)):
+        return with_gaps(value, _lost(np.asarray(value), function, args, kwargs, index), index)
     if is_per_row(value, len(index)):
-        lost = _holds_no_gap(value) and value.ndim == 1
-        return with_gaps(value, in_arguments(args, kwargs, index), index) if lost else value
+        if isinstance(value, pd.DataFrame) and value.dtypes.eq(bool).all():  # of pd.get_dummies
+            value = value.astype(float)
+            value[in_arguments(args, kwargs, index)] = np.nan
+        return value
     spoilt = isinstance(value, float | np.floating | np.ndarray) and np.any(pd.isna(value))
     return call_without_gaps(function, args, kwargs, index) if spoilt else value
+
+
+def _lost(value: Array, function: Any, args: Any, kwargs: Any, index: pd.Index) -> Array:
+    """The gaps that went astray in a function that worked on bare arrays.
+
+    Only floats can hold NaN. Among them, a gap that a comparison let slip comes out as a very low
+    or a very high number would, while one that was filled on purpose does not.
+    """
+    gaps = in_arguments(args, kwargs, index)
+    if value.dtype.kind in "biuU":
+        return gaps
+    if value.dtype.kind != "f" or not (gaps & ~np.isnan(value)).any():
+        return np.zeros_like(gaps)
+
+    def result_with(fill: float) -> Array:
+        filled = [x.fillna(fill) if isinstance(x, Values) and x.dtype == float else x for x in args]
+        return np.asarray(function(*filled, **kwargs))
+
+    with suppress(Exception), np.errstate(all="ignore"):  # it may refuse such numbers
+        low, high = result_with(-1e100), result_with(1e100)
+        return gaps & ((value == low) != (value == high))
+    return np.zeros_like(gaps)
 
 
 def call_without_gaps(function: Any, args: Any, kwargs: Any, index: pd.Index) -> Any:
@@ -205,10 +251,6 @@ def _spread_out(values: Any, gaps: Array, index: pd.Index) -> Any:
     array = (column.convert_dtypes() if column.dtype.kind in "biu" else column).array
     rows = np.where(gaps, -1, np.cumsum(~gaps) - 1)
     return Values(array.take(rows, allow_fill=True), index)
-
-
-def _holds_no_gap(value: Any) -> bool:
-    return type(value) is np.ndarray and value.dtype.kind in "biuU"
 
 
 def _is_plain(column: pd.Series) -> bool:

@@ -3,8 +3,12 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.model_selection import TimeSeriesSplit
 
+import intervalstats as ism
+import intervalstats.formula.api as ismf
 from tests.design.support import design, refuses
 from tests.support import close
 
@@ -112,3 +116,23 @@ def test_a_column_that_is_empty_in_the_training_rows_is_left_out(data):
     data["rare"] = np.arange(60) == 7
     train, test = fold(design("lo ~ x + rare + I(z * rare)", data), [7, 8])
     assert train.x.names == test.x.names == ("x",)
+
+
+def test_group_means_of_noise_do_not_beat_the_null_model():
+    data = pd.DataFrame({"y": np.random.default_rng(0).normal(size=200), "id": np.arange(200) // 4})
+    with refuses("own response"):
+        ism.cross_validate(ismf.cm("y ~ y.groupby(id).transform('mean')", data))
+    means = ismf.cm("y ~ id.map(y.groupby(id).mean()).fillna(y.mean())", data)
+    scores = ism.cross_validate({"means": means, "null": ismf.cm("y ~ 1", data)})["mse"]
+    assert scores["means"] > scores["null"]
+
+
+def test_a_lag_scores_as_a_column_of_earlier_values_does(data):
+    earlier = data.assign(a=data.lo.shift(), b=data.hi.shift())
+    models = {
+        "lag": ismf.ls("[lo, hi] ~ lag([lo, hi])", data),
+        "column": ismf.ls("[lo, hi] ~ [a, b]", earlier),
+    }
+    scores = ism.cross_validate(models, cv=TimeSeriesSplit(3))
+    close(scores.loc["lag"], scores.loc["column"])
+    assert np.isfinite(ism.cross_validate(models)["mse"]).all()

@@ -83,6 +83,13 @@ class TestWhatIsKept:
             for model in (built, copy.deepcopy(built)):
                 assert model.labels(name, "groups")[0].tolist() == original[name].tolist()
 
+    def test_later_edits_do_not_change_cluster_errors(self, data):
+        data["id"] = np.arange(60) // 6
+        model = ismf.intreg("[lo, hi] ~ x", data)
+        before = model.fit("cluster", {"groups": "id"}).bse
+        data.loc[:, "id"] = np.arange(60) % 2
+        close(model.fit("cluster", {"groups": "id"}).bse, before)
+
     @pytest.mark.parametrize("term", ["x", "data.x", "data['x']"])
     def test_a_pickle_has_only_the_columns_in_use(self, data, term):
         data["name"], data["id"] = [f"Person {k}" for k in range(60)], np.arange(60) // 3

@@ -67,6 +67,9 @@ def holds(built, expected):
         "x.apply(lambda v: 0 if np.isnan(v) else v)",
         "g.fillna('u') == 'u'",
         "x - z.mean()",
+        "np.where(x.fillna(-1) > 0, 1.0, 0.0)",
+        "np.nan_to_num(x.to_numpy())",
+        "np.where(z.values > 2, x.values, 0)",
     ],
 )
 def test_a_term_has_the_value_that_pandas_gives_on_all_rows(gappy, code):
@@ -92,6 +95,8 @@ def test_a_term_has_the_value_that_pandas_gives_on_all_rows(gappy, code):
         ("x.apply(lambda v: 1 if v > 0 else 0)", "x"),
         ("x.map(math.floor)", "x"),
         ("x.astype(int)", "x"),
+        ("np.where(x.values > 0, x.values, 0)", "x"),
+        ("np.vectorize(lambda v: 1.0 if v < 0 else 0.5)(x)", "x"),
         ("g == 'u'", "g"),
         ("g.isin(['u', 'v'])", "g"),
         ("g.str.startswith('u')", "g"),
@@ -117,6 +122,16 @@ def test_numpy_loses_no_gap_and_spreads_none(gappy, code):
     present, own = gappy.x.dropna(), eval(f"lambda x: {code}", {"np": np})
     for term in (f"I({code})", "own(x)"):
         holds(design(f"lo ~ {term}", gappy, {"own": own}), pd.Series(own(present), present.index))
+
+
+@pytest.mark.parametrize(
+    "term", ["c.cat.codes", "day.dt.is_month_end", "pd.get_dummies(g)", "own(g)"]
+)
+def test_other_results_without_room_for_a_gap(gappy, term):
+    gappy["c"] = gappy.g.astype("category")
+    gappy["day"] = pd.date_range("2020", periods=60).where(gappy.g.notna())
+    built = design(f"z ~ {term}", gappy, {"own": lambda g: [cell == "u" for cell in g]})
+    assert list(gappy.index.difference(built.sample.index)) == [115]
 
 
 def test_a_gap_moves_with_a_lag(gappy):

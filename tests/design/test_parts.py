@@ -125,6 +125,14 @@ class TestChangedRows:
         labels = [change.label for change in margins.changes(built)]
         assert labels == ["x", "lag(x)", "mid(lag([a, b]))", "spr(lag([a, b]))"]
 
+    def test_a_change_that_needs_a_missing_value(self, data):
+        data["flag"], data["x"] = data.z > 2, data.x.where(data.z <= 2)
+        built = design("lo ~ np.where(flag, 0, x)", data)
+        with refuses("effect is unknown.*variables="):
+            list(margins.changes(built))
+        (x,) = margins.changes(built, ["x"])
+        close((x.after.lower - x.before.lower)[:, 0] / x.step, ~data.flag, 1e-6)
+
     def test_factors_and_jumps(self, data):
         found = list(margins.changes(design("lo ~ g + C(x > 0) + bs(z, df=4)", data)))
         labels = ["g: v - u", "g: w - u", "z", "C(x > 0): True - False"]
