@@ -113,6 +113,7 @@ def svr(
     delta: float | None = None,
     degree: int | None = None,
     rank: int | None = None,
+    margin: float | None = None,
     weights: Any = None,
     weight_type: str | None = None,
     groups: Any = None,
