@@ -209,7 +209,11 @@ def test_the_summary_says_when_the_penalty_alone_decides(data, loss, width):
         ("[lo,hi] ~ x", {"sigma": 1}, "sigma has no effect"),
         ("[lo,hi] ~ x", {"cv": 61}, "61 folds needs 61 rows"),
         ("[lo,hi] ~ [a,b]", {}, r"interval predictor \[a, b\].*mid\(.*ls"),
-        ("[lo, np.where(x > 1.5, np.inf, hi)] ~ x", {}, "open end in rows 1.*rule='minimin'"),
+        (
+            "[lo, np.where(x > 1.5, np.inf, hi)] ~ x",
+            {},
+            "open end in rows 1.*intreg.*finite limit.*rule='minimin'",
+        ),
     ],
 )
 def test_refusals(data, formula, options, message):

@@ -10,10 +10,11 @@ import pytest
 import intervalstats as ism
 from intervalstats.kernels import Gaussian, Laplacian, Polynomial
 from intervalstats.losses import LOSSES, RULES, Loss, residual
-from intervalstats.solvers.svr import newton, screening
+from intervalstats.solvers.svr import linear, newton, screening
 from intervalstats.solvers.svr.bordered import BorderedSystem
 from intervalstats.solvers.svr.factor import pivoted_cholesky
 from intervalstats.solvers.svr.problem import Problem
+from intervalstats.solvers.svr.sparse import SparseFeatures
 from tests import twins
 from tests.support import close, seeds
 
@@ -159,3 +160,23 @@ print(ism.SVR(x[:, 0], x, rank=100, **options).fit().nobs)
     assert "needs about 3.46 GB" in output.stdout
     assert "rank=" in output.stdout
     assert output.stdout.endswith("12000\n")
+
+
+@pytest.mark.parametrize(("rule", "loss"), [("minimax", "squared"), ("minimin", "absolute")])
+def test_sparse_features_give_the_dense_answer(rule, loss, monkeypatch):
+    x, lower, upper, weights = simulate(900, 2)
+    levels = np.eye(80)[np.random.default_rng(0).integers(80, size=900)]
+    x = np.column_stack([x, (levels - levels.mean(axis=0)) / levels.std(axis=0)])
+    arguments = x, lower, upper, weights, rule, Loss(loss), Polynomial(1)
+    sparse = Problem(*arguments)
+    assert isinstance(sparse.basis.space.features, SparseFeatures)
+    monkeypatch.setattr(SparseFeatures, "of", lambda features: None)
+    close(sparse.solve(1e-3).objective, Problem(*arguments).solve(1e-3).objective, 1e-9)
+
+
+def test_a_factor_in_panels_is_the_plain_one(monkeypatch):
+    monkeypatch.setattr(linear, "LONGEST_CALL", 10)
+    monkeypatch.setattr(linear, "_PANEL", 32)
+    gram = twins.gram("laplacian", simulate(150, 3)[0], 2)
+    close(np.triu(linear.cholesky(np.tril(gram))), np.linalg.cholesky(gram).T)
+    assert linear.cholesky(np.tril(gram) - 0.5 * np.eye(150)) is None

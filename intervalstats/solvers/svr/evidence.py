@@ -61,7 +61,7 @@ class Evidence:
     #: For each part of the kernel, the weight of each column's square.
     column_weights: Coordinates
     #: For each predictor, its share of the weighted variance.
-    relevance: Array
+    shares: Array
     noise: float
 
 
@@ -150,7 +150,7 @@ class Process:
             for own, each, w in zip(self.owners, by_column, found.column_weights, strict=True)
         )
         by_weight = smooth + linear + additive
-        by_weight = by_weight - by_weight.sum() * found.relevance  # since w is normalised
+        by_weight = by_weight - by_weight.sum() * found.shares  # since w is normalised
         noise, between = np.exp(theta[_SCALARS - 2 : _SCALARS])
         within = 0 if batch.clusters is None else g[batch.clusters[:, None] == batch.clusters].sum()
         scalars = [

@@ -11,7 +11,7 @@ from intervalstats.kernels import Kernel, MaternPlusLinear, Projected
 from intervalstats.losses import narrowed
 from intervalstats.models.points.family import representative
 from intervalstats.models.points.svr.embedding import Embedding
-from intervalstats.models.points.svr.task import Task
+from intervalstats.models.points.svr.task import Task, generator
 from intervalstats.solvers.svr.evidence import Batch, Coordinates, Process
 from intervalstats.solvers.svr.factor import pivoted_cholesky
 
@@ -30,8 +30,6 @@ class Adaptation:
     kernel: Kernel
     #: The kernel of the fit to all rows: the same, unless they are too many for its full rank.
     final_kernel: Kernel
-    #: Each term's share of the kernel's weights.
-    relevance: dict[str, float]
     #: The variance of the noise, for the standardised response.
     noise: float
     #: The share of intervals that hold their leave-one-out prediction.
@@ -45,8 +43,7 @@ def adapt(task: Task, columns: tuple[Column, ...], clusters: Array | None) -> Ad
     size = int(np.clip(task.distinct // 3, *_LEARNING_ROWS))
     thinned = task.weights * task.thinning(size)
     embedding = Embedding.of(task.x, task.weights, thinned)
-    terms = list(dict.fromkeys(column.term or column.name for column in columns))
-    owner = np.array([terms.index(column.term or column.name) for column in columns], dtype=int)
+    terms, owner = terms_of(columns)
 
     # One row for each distinct one: a repeat adds weight, but is no sign that noise is absent.
     weights = np.bincount(task.numbers, thinned)
@@ -61,7 +58,7 @@ def adapt(task: Task, columns: tuple[Column, ...], clusters: Array | None) -> Ad
 
     views = embedding.views(task.x[rows])
     number = max(round(len(rows) / _BATCH), 1)
-    parts = np.array_split(np.random.default_rng(0).permutation(len(rows)), number)
+    parts = np.array_split(generator().permutation(len(rows)), number)
     batches = [
         Batch(
             Coordinates(*(view[part] for view in views)),
@@ -86,11 +83,17 @@ def adapt(task: Task, columns: tuple[Column, ...], clusters: Array | None) -> Ad
         embedding,
         kernel,
         _affordable(kernel, embedding, task, found.noise),
-        dict(zip(terms, found.relevance.tolist(), strict=True)),
         found.noise,
         float(mean(hits, weights[order])),
         len(rows),
     )
+
+
+def terms_of(columns: tuple[Column, ...]) -> tuple[list[str], Array]:
+    """The terms, and the position of each column's among them."""
+    positions: dict[str, int] = {}
+    owner = [positions.setdefault(each.term or each.name, len(positions)) for each in columns]
+    return list(positions), np.array(owner, dtype=int)
 
 
 def _affordable(kernel: Kernel, embedding: Embedding, task: Task, noise: float) -> Kernel:

@@ -31,16 +31,21 @@ class SVR(PointModel[SVREstimator, SVRResults]):
 
     Parameters
     ----------
+    endog : array_like
+        The response, as for :class:`~intervalstats.Model`.
+    exog : array_like, optional
+        The predictors, without a constant.
     rule : {"minimax", "minimin"}
-        Minimin allows open ends.
+        Whether to measure to the farthest or the nearest point. Minimin allows open ends.
     loss : {"squared", "absolute", "huber"}
         With :math:`u = \max(0, r - \varepsilon)`: :math:`u^2`, :math:`u`, or :math:`u^2/2` up to
         :math:`\delta` and :math:`\delta(u - \delta/2)` beyond it.
     epsilon : float
         Residuals up to this size cost nothing. It is in the response's units.
-    kernel : {"linear", "gaussian", "laplacian", "polynomial"} or callable
+    kernel : {"linear", "gaussian", "laplacian", "polynomial", "adaptive"} or callable
         :math:`\langle x, x' \rangle + 1`, :math:`\exp(-\lVert x - x' \rVert^2 / \sigma^2)`,
         :math:`\exp(-\lVert x - x' \rVert / \sigma)`, or :math:`(\langle x, x' \rangle + 1)^d`.
+        The adaptive kernel learns a weight for each predictor, and is the one to predict with.
         A callable takes arrays of shape (n, p) and (m, p), and returns shape (n, m).
     lam, sigma : float, optional
         The penalty and the kernel's width. By default cross-validation chooses them.
@@ -56,8 +61,17 @@ class SVR(PointModel[SVREstimator, SVRResults]):
         Of the polynomial kernel; 3 by default.
     rank : int, optional
         Approximate the kernel at this rank, for problems too large to solve exactly.
+    margin : float, optional
+        For minimin, the share of its half-width by which each end of an interval is moved inwards
+        for the fit, from 0 to 1. By default it is 0, or chosen from the data if the kernel is
+        adaptive.
     **options
         Those of :class:`~intervalstats.Model`. There are 5 folds by default.
+
+    References
+    ----------
+    Wiencierz, A. and Cattaneo, M. On the validity of minimin and minimax methods for support
+    vector regression with interval data.
 
     Examples
     --------
@@ -66,6 +80,12 @@ class SVR(PointModel[SVREstimator, SVRResults]):
     >>> fit = ismf.svr("[ql, qh] ~ alcohol", wine, lam=1e-4, scale=False).fit()
     >>> fit.params.round(4).to_dict()
     {'Intercept': 1.2289, 'alcohol': 0.4185}
+
+    The adaptive kernel finds out which predictors matter.
+
+    >>> fit = ismf.svr("[ql, qh] ~ alcohol + chlorides", wine[:300], kernel="adaptive").fit()
+    >>> fit.relevance.idxmax()
+    'alcohol'
     """
 
     name, title, results = "svr", "Interval Support Vector Regression", SVRResults
@@ -131,11 +151,34 @@ class SVR(PointModel[SVREstimator, SVRResults]):
                 self.endog_names,
                 (sample.lower, sample.upper),
                 sample.index,
-                "That makes the minimax risk infinite. Use rule='minimin', or give a finite limit.",
+                "That makes the minimax risk infinite. Use intreg, which is made for open ends, "
+                "or give a finite limit. If you only need predictions, rule='minimin' serves too, "
+                "but the open ends leave its coefficients unbounded.",
             )
 
     def fit_path(self, lams: Iterable[float]) -> list[SVRResults]:
-        """One fit for each λ, in the order given. They share their work, and each is checked."""
+        """Fit the model at each of several penalties.
+
+        The fits share their work, and each is certified. An adaptive kernel and its margin are
+        chosen once, as ``fit`` would choose them.
+
+        Parameters
+        ----------
+        lams : iterable of float
+            The values of λ.
+
+        Returns
+        -------
+        list of SVRResults
+            One fit for each λ, in the order given.
+
+        Examples
+        --------
+        >>> import intervalstats as ism, intervalstats.formula.api as ismf
+        >>> model = ismf.svr("[ql, qh] ~ alcohol", ism.datasets.load_wine())
+        >>> [round(float(fit.params["alcohol"]), 2) for fit in model.fit_path([10, 1e-4])]
+        [0.05, 0.42]
+        """
         lams = [_check_lam(lam) for lam in lams]
         if self.estimator.kernel in WIDTH_KERNELS and self.estimator.sigma is None:
             raise InputError("A path of lam needs a fixed kernel. Give the model a sigma.")

@@ -11,13 +11,15 @@ from intervalstats.errors import UnavailableError
 from intervalstats.losses import residual
 from intervalstats.models.base.tables import Hint, Measure
 from intervalstats.models.points.family import representative
+from intervalstats.models.points.svr.adaptive import Adaptation
 from intervalstats.models.points.svr.imprecision import ImpreciseResults
+from intervalstats.models.points.svr.relevance import relevance
 from intervalstats.models.points.svr.scaling import response_size
 from intervalstats.models.points.svr.tuning import Search
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import Numbers, figure
-from intervalstats.report.summary import Fact
+from intervalstats.report.summary import Fact, Table
 
 
 class RiskBounds(NamedTuple):
@@ -45,8 +47,31 @@ class SVRResults(ImpreciseResults):
         return self._fit.sigma
 
     @property
+    def margin(self) -> float:
+        """The share of each half-width by which the intervals were narrowed for the fit."""
+        return self._fit.margin
+
+    @cached_property
+    def _relevance(self) -> dict[str, float]:
+        return relevance(self._fit, self.model.sample)
+
+    @property
+    def relevance(self) -> pd.Series:
+        """Each predictor's share in the variation of a fit with the adaptive kernel.
+
+        It is the mean squared change in the fitted value when that predictor is shuffled, scaled
+        so that the shares sum to one. A factor's levels count together, as one term.
+        """
+        if self._fit.adaptation is None:
+            raise UnavailableError(
+                "Only the adaptive kernel learns a weight for each predictor. "
+                "Fit with kernel='adaptive'."
+            )
+        return pd.Series(self._relevance, name="relevance", dtype=float)
+
+    @property
     def objective(self) -> float:
-        """The rule's risk plus the penalty; with ``scale=True``, for the scaled data."""
+        """The minimised risk plus the penalty; with ``scale=True``, for the scaled data."""
         return self._fit.solution.objective
 
     @property
@@ -90,25 +115,48 @@ class SVRResults(ImpreciseResults):
 
     @property
     def cv_results(self) -> pd.DataFrame:
-        """The held-out risk, and its standard error, for each λ and σ tried.
+        """The held-out risk, and its standard error, for each λ, σ and margin that was scored.
 
-        With ``scale=True`` it is for the standardised response, as ``objective`` is.
+        With ``scale=True`` it is for the standardised response, as ``objective`` is. It is
+        infinite at a value where the fit could not be certified. The adaptive kernel is learned
+        before the folds are held out, so its risks are too low to judge it by; use
+        :func:`~intervalstats.cross_validate` for that.
         """
-        frames = [
-            pd.DataFrame({"sigma": sigma, **curve.columns("lam")})
-            for sigma, curve in self._searched().curves.items()
-        ]
-        table = pd.concat(frames, ignore_index=True)
-        return table if self.sigma else table.drop(columns="sigma")
+        return pd.DataFrame(self._searched().columns())
 
     def plot_cv(self, ax: Axes | None = None) -> Axes:
-        """The held-out risk against λ at the chosen σ, or against σ if λ was given."""
+        """Draw the held-out risk against λ or, if λ was given, against σ or the margin.
+
+        The other tuning value is held at its choice.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, a new figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+
+        Examples
+        --------
+        >>> import intervalstats as ism, intervalstats.formula.api as ismf
+        >>> fit = ismf.svr("[ql, qh] ~ alcohol", ism.datasets.load_wine()).fit()
+        >>> ax = fit.plot_cv()
+        """
         table, ax = self.cv_results, canvas.axes(ax)
-        name, label = ("lam", "λ") if self.model.lam is None else ("sigma", "σ")
-        if name == "lam" and self.sigma:
-            table = table[table["sigma"] == self.sigma]
+        name = "lam" if self.model.lam is None else "sigma" if self.sigma else "margin"
+        for other in {"sigma", "margin"}.intersection(table.columns) - {name}:
+            table = table[table[other] == getattr(self, other)]
         grid, loss, error = table[[name, "loss", "std_err"]].to_numpy().T
-        plots.validation(ax, grid, loss, error, {f"chosen {label}": getattr(self, name)})
+        label = {"lam": "λ", "sigma": "σ"}.get(name, name)
+        if name == "margin":  # zero is among its values, so it needs a linear axis
+            ax.errorbar(grid, loss, error, color="black", marker=".", linewidth=1)
+            ax.axvline(self.margin, color=canvas.DATA, linestyle="--", label="chosen margin")
+            canvas.legend(ax)
+        else:
+            plots.validation(ax, grid, loss, error, {f"chosen {label}": getattr(self, name)})
         units = ", standardised data" if self.model.scale else ""
         canvas.label(ax, label, f"held-out {self.model.rule} risk{units}")
         return ax
@@ -117,10 +165,10 @@ class SVRResults(ImpreciseResults):
         model, fit = self.model, self._fit
 
         def tuned(value: float, given: float | None) -> Numbers:
-            if fit.search is None or given is not None:
-                return Numbers("{} (given)", (value,), ".4g")
-            folds = len(fit.search.curves[self.sigma].sizes)
-            return Numbers(f"{{}} ({folds}-fold CV)", (value,), ".4g")
+            how = "given" if given is not None else "chosen"
+            if fit.search is not None and given is None:
+                how = f"{fit.search.folds}-fold CV"
+            return Numbers(f"{{}} ({how})", (value,), ".4g")
 
         facts: list[Fact] = [("Rule", model.rule), ("Loss", model.loss)]
         if model.loss == "huber":
@@ -129,11 +177,19 @@ class SVRResults(ImpreciseResults):
             ("epsilon", figure(model.epsilon, ".4g")),
             ("Kernel", model.kernel),
             ("k(x, x')", fit.solution.function.kernel.formula),
-            ("lambda", tuned(self.lam, model.lam)),
+            ("lambda", tuned(self.lam, model.lam or (None if fit.search else self.lam))),
         ]
         if self.sigma:
             facts.append(("sigma", tuned(self.sigma, model.sigma)))
+        if self.margin or (fit.adaptation and model.rule == "minimin"):
+            facts.append(("margin", tuned(self.margin, model.margin)))
         return [*facts, ("Solver", fit.solution.method)]
+
+    def _tables(self, tidy: pd.DataFrame, alpha: float) -> list[Table]:
+        if self._fit.adaptation is None or self.relevance.empty:
+            return super()._tables(tidy, alpha)
+        shares = self.relevance.sort_values(ascending=False, kind="stable")
+        return [Table(["", "relevance"], [[str(k), figure(v, ".3f")] for k, v in shares.items()])]
 
     def _statistics(self) -> list[Fact]:
         lower, upper = self.risk_bounds
@@ -149,16 +205,14 @@ class SVRResults(ImpreciseResults):
         fit, notes = self._fit, self._imprecision_notes()
         if self.model.scale:
             notes.append(Hint("Lambda, the kernel and the objective refer to standardised data."))
+        if fit.adaptation is not None:
+            notes += _adaptation_notes(fit.adaptation)
+        if self.margin:
+            notes.append(
+                Hint("The objective is for the narrowed intervals, and the risks for the data's.")
+            )
         if fit.search is not None:
-            notes += [
-                f"Cross-validation chose the {side} {name} that it tries"
-                + (
-                    ": the predictors explain little."
-                    if (name, side) == ("lambda", "largest")
-                    else "."
-                )
-                for name, side in fit.search.edges
-            ]
+            notes += _search_notes(fit.search)
         if fit.solution.approximation is not None:
             rank, error = fit.solution.approximation
             notes.append(
@@ -177,7 +231,39 @@ class SVRResults(ImpreciseResults):
         fit, sample = self._fit, self.model.sample
         if self.model.rule == "minimax" and (sample.spr > fit.loss.epsilon).any():
             return False
+        if self.margin:  # the narrowed intervals may be missed where the data's are hit
+            return bool(fit.lam * fit.solution.alpha @ fit.solution.values >= 0.99 * self.objective)
         distance, unit = self._distance(self.model.rule), fit.scaling.y_unit
         risk = mean(fit.loss.in_units_of(unit)(distance / unit), sample.weights)
         share = (distance.max() - fit.loss.epsilon) / response_size(sample, centered=True)[1]
         return bool(share <= 1e-6 or (share <= 0.02 and risk <= 0.1 * self.objective))
+
+
+def _adaptation_notes(adaptation: Adaptation) -> list[str]:
+    notes: list[str] = [
+        Hint(
+            "Relevance is how much the fit changes when a predictor is shuffled, as a share of the "
+            "total. It is not a test, and correlated predictors divide theirs."
+        )
+    ]
+    if adaptation.final_kernel is not adaptation.kernel:
+        notes.append(
+            Hint(
+                "For so many rows the adaptive kernel is one of rank "
+                f"{adaptation.final_kernel.dimension(0):,}. The fit is exact for that kernel."
+            )
+        )
+    return notes
+
+
+def _search_notes(search: Search) -> list[str]:
+    notes = [
+        f"Cross-validation chose the {side} {name} that it tries"
+        + (": the predictors explain little." if (name, side) == ("lambda", "largest") else ".")
+        for name, side in search.edges
+    ]
+    if search.subsample:
+        notes.append(
+            Hint(f"Cross-validation used {search.subsample:,} distinct rows, and the fit uses all.")
+        )
+    return notes

@@ -15,6 +15,11 @@ from intervalstats.solvers.svr.basis import has_few_features
 from intervalstats.solvers.svr.problem import Problem
 
 
+def generator() -> np.random.Generator:
+    """A fixed stream, but not that of a small seed, from which the data may have been simulated."""
+    return np.random.default_rng(0x5EED_1A7E_57A7)
+
+
 class Setting(NamedTuple):
     """All that a fit needs to be told besides λ."""
 
@@ -74,7 +79,7 @@ class Task:
         if size >= self.distinct:
             return np.ones(len(self.weights))
         weights = np.bincount(self.numbers, self.weights)
-        priority = weights / (1 - np.random.default_rng(0).random(len(weights)))
+        priority = weights / (1 - generator().random(len(weights)))
         threshold = np.partition(priority, -size - 1)[-size - 1]
         return ((priority > threshold) * np.maximum(threshold / weights, 1))[self.numbers]
 

@@ -43,11 +43,7 @@ class Search:
     edges: list[tuple[str, str]]
     #: The number of distinct rows that were scored, if they were a subsample.
     subsample: int | None
-
-    @property
-    def curves(self) -> dict[float | None, Curve]:
-        """The curve for each σ, at the chosen margin."""
-        return {key[0]: curve for key, curve in self.tried.items() if key[1] == self.setting.margin}
+    folds: int
 
     def columns(self) -> dict[str, Array]:
         """Every score, as a table. σ and the margin have a column only if they play a part."""
@@ -271,7 +267,9 @@ class _Stage:
             edges.append(("sigma", "smallest" if key == min(self.scores) else "largest"))
         tried = {grid.settings[each][1:]: self.curve(each) for each in sorted(self.scores)}
         subsample = self.size if self.size < self.task.distinct else None
-        return Search(tried, float(grid.lams[k]), grid.settings[key], edges, subsample)
+        return Search(
+            tried, float(grid.lams[k]), grid.settings[key], edges, subsample, len(self.folds)
+        )
 
 
 def _runs(ks: list[int], lams: Array, ratio: float) -> list[list[int]]:
