@@ -34,13 +34,13 @@ def problem(kind, seed, m=3):
     return mids, np.hstack([ones, spreads]), np.arange(m + 1), (mid, spr), weights / weights.sum()
 
 
-def least(mids, spreads, shared, y, weights, t):
+def least(mids, spreads, shared, y, weights, t, tau=TAU):
     """The minimum by a convex solver, which is given orthonormal mid columns."""
     roots = np.sqrt(weights)
     q, r = np.linalg.qr(mids * roots[:, None])
     u, c = cp.Variable(len(r)), cp.Variable(len(shared))
-    loss = (1 - TAU) * cp.sum_squares(roots * y[0] - q @ u)
-    loss += TAU * weights @ cp.square(y[1] - spreads @ c)
+    loss = (1 - tau) * cp.sum_squares(roots * y[0] - q @ u)
+    loss += tau * weights @ cp.square(y[1] - spreads @ c)
     budget = cp.norm1((c - np.linalg.inv(r)[shared] @ u) / max(t, 1)) <= min(t, 1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
