@@ -8,14 +8,16 @@ Newton's method solves
     Gx − c + B' clip(m + ρ(Bx − b)) = 0,
 
 and the clipped values are the next m. A step takes time in proportion to the number of levels,
-since indicators do not overlap and so their block of the Hessian is diagonal.
+since levels do not overlap and so their part of the Hessian is a narrow band.
 """
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import blas, cholesky_banded, lapack
 
 from intervalstats.arrays import Array
 from intervalstats.solvers.least_squares import solve_factored
@@ -23,29 +25,55 @@ from intervalstats.solvers.least_squares import solve_factored
 #: With fewer levels than this, the active-set method is quicker.
 MANY_LEVELS = 50
 
-_STIFFNESS = (1e6, *[1e8] * 30)
+#: Soft springs find the binding constraints in few steps, and stiff ones then hold them exactly.
+_SOFT, _STIFF = (1.0, 1e1, 1e2, 1e3, 1e4, 1e5), (1e6, *[1e8] * 30)
 
 
 @dataclass(frozen=True)
 class Levels:
-    """Columns that do not overlap, so that their block of G + uu' is diagonal."""
+    """Columns that belong to one level each, so that their part of G + uu' is block diagonal."""
 
-    columns: Array
-    u: Array  # what centring took from each column
+    columns: Array  # level by level
+    level: Array  # of each of those columns
+    u: Array  # what centring took from every column
 
     @classmethod
     def find(cls, gram: Array, means: Array) -> "Levels":
-        """The largest such set that is easily found, or none if too few could matter."""
+        """As many as are easily found. ``gram`` and ``means`` are in the same scale."""
         u = np.where(np.abs(means) <= 1, means, 0)  # adding back a far origin would cost digits
+        none = cls(np.zeros(0, dtype=int), np.zeros(0, dtype=int), u)
         if len(u) < MANY_LEVELS:
-            return cls(np.zeros(0, dtype=int), u)
-        apart = np.abs(gram + np.outer(u, u)) < 1e-13
-        chosen, allowed = [], np.ones(len(u), dtype=bool)
-        for j in np.argsort(-apart.sum(axis=1), kind="stable"):
-            if allowed[j]:
-                chosen.append(j)
-                allowed &= apart[j]
-        return cls(np.array(chosen), u)
+            return none
+        overlap = (np.abs(gram + np.outer(u, u)) > 1e-13) | np.eye(len(u), dtype=bool)
+        # Of two crossed factors take the larger or, if they are alike, the first.
+        counts = overlap.sum(axis=1)
+        orders = (
+            np.argsort(key, kind="stable") for key in (counts, counts > 2 * np.median(counts))
+        )
+        leaders = max((_apart(overlap, order) for order in orders), key=len)
+        if len(leaders) < MANY_LEVELS:
+            return none
+        # A level's own slopes overlap with its indicator, and with no other.
+        touched = overlap[leaders]
+        level, columns = np.nonzero(touched & (touched.sum(axis=0) == 1))
+        return cls(columns, level, u).apart_in(overlap[columns][:, columns])
+
+    def apart_in(self, overlap: Any) -> "Levels":
+        """Without the columns that overlap with those of another level."""
+        i, j = overlap.nonzero()
+        keep = np.ones(len(self.columns), dtype=bool)
+        keep[i[self.level[i] != self.level[j]]] = False
+        return Levels(self.columns[keep], self.level[keep], self.u)
+
+
+def _apart(overlap: Array, order: Array) -> list[int]:
+    """In this order, each column that overlaps with none chosen before it."""
+    chosen, taken = [], np.zeros(len(order), dtype=bool)
+    for j in order:
+        if not taken[j]:
+            chosen.append(j)
+            taken |= overlap[j]
+    return chosen
 
 
 class Multipliers:
@@ -64,11 +92,16 @@ class Multipliers:
         x: Array,
         levels: Levels,
     ) -> None:
-        p, u, pattern = len(c), levels.u, abs(a[:, levels.columns]).sign()
-        first = levels.columns[(pattern.sum(axis=1) > 1) @ pattern == 0]  # apart in the rows too
+        pattern = abs(a[:, levels.columns])
+        levels = levels.apart_in(pattern.T @ pattern)
+        p, u, first = len(c), levels.u, levels.columns
         rest = np.setdiff1d(np.arange(p), first)
         self._order, self._k = np.concatenate([first, rest]), len(first)
-        self._diagonal = gram[first, first] + u[first] ** 2
+        # G is [[band, side], [side', ...]], with the band stored by diagonals as LAPACK stores it.
+        self._band = np.zeros((np.bincount(levels.level).max(initial=1), len(first)))
+        for d, diagonal in enumerate(self._band):
+            i, j = first[: len(first) - d], first[d:]
+            diagonal[: len(i)] = gram[i, j] + u[i] * u[j]
         side = gram[np.ix_(self._order, rest)] + np.outer(u[self._order], u[rest])
         self._side = np.block([[side, u[self._order, None]], [u[rest], 1]])
         self._c, self._x = np.append(c[self._order], 0), np.append(x[self._order], -u @ x)
@@ -77,6 +110,7 @@ class Multipliers:
         self._a.resize(len(b), p + 1)
         self._a_t = self._a.T.tocsr()
         self._b, self._dual = np.append(np.zeros(p + 1), b), np.zeros(p + 1 + len(b))
+        self._schedule = _SOFT + _STIFF
 
     def solve(self, penalty: Array) -> tuple[Array, Array]:
         """The minimiser and the rows' multipliers, which the caller must check."""
@@ -84,7 +118,8 @@ class Multipliers:
         rows = np.zeros(len(self._b) - size)
         low = np.append(np.where(self._positive, -np.inf, -penalty), rows)
         high = np.append(penalty, rows + np.inf)
-        for stiffness in _STIFFNESS:
+        schedule, self._schedule = self._schedule, _STIFF
+        for stiffness in schedule:
             before = self._dual
             self._dual = self._minimise(low, high, stiffness)
             if np.abs(self._dual - before).max() <= 1e-14 * stiffness:
@@ -115,23 +150,32 @@ class Multipliers:
         return np.concatenate([x, self._a @ x])
 
     def _curvature(self, x: Array) -> Array:
-        k = self._k
-        return np.concatenate([self._diagonal * x[:k] + self._side[:k] @ x[k:], x @ self._side])
+        k, band = self._k, self._band
+        own = blas.dsbmv(len(band) - 1, 1, band, x[:k], lower=1) if k else 0
+        return np.concatenate([own + self._side[:k] @ x[k:], x @ self._side])
 
     def _newton_step(self, gradient: Array, springs: Array) -> Array:
         """Solve (G + B' diag(springs) B) step = −gradient, eliminating the levels first."""
         k, size = self._k, len(gradient)
-        diagonal, side = self._diagonal + springs[:k], self._side
+        band, side = self._band.copy(), self._side.copy()
         if len(tight := np.flatnonzero(springs[size:])):
             rows = self._a[tight]
-            added = self._a_t[:, tight] @ rows * springs[size + tight[0]]
-            diagonal, side = diagonal + added.diagonal()[:k], side + added[:, k:].toarray()
-        through = side[:k] / diagonal[:, None]
-        schur = side[k:] - side[:k].T @ through + np.diag(springs[k:size])
+            added = rows.T @ rows * springs[size + tight[0]]
+            side += added[:, k:].toarray()
+            for d, diagonal in enumerate(band):
+                diagonal[: k - d] += added.diagonal(d)[: k - d]
         # The damping is just above rounding error, and lets a step run along a flat direction.
-        factor = np.linalg.cholesky(schur + np.diag(1e-12 * (1 + side[k:].diagonal()))).T
-        rest = solve_factored(factor, gradient[:k] @ through - gradient[k:])
-        return np.concatenate([-gradient[:k] / diagonal - through @ rest, rest])
+        band[0] += springs[:k] + 1e-12 * (1 + band[0])
+        side[k:] += np.diag(springs[k:size] + 1e-12 * (1 + side[k:].diagonal()))
+        if not k:
+            return solve_factored(np.linalg.cholesky(side).T, -gradient)
+        lower = cholesky_banded(band, lower=True, check_finite=False)
+        through = lapack.dtbtrs(lower, np.column_stack([side[:k], gradient[:k]]), "L")[0]
+        products = through.T @ through
+        factor = np.linalg.cholesky(side[k:] - products[:-1, :-1]).T
+        rest = solve_factored(factor, products[-1, :-1] - gradient[k:])
+        own = lapack.dtbtrs(lower, -through @ np.append(rest, 1), "L", trans="T")[0]
+        return np.concatenate([own, rest])
 
 
 def _line_search(

@@ -1,9 +1,9 @@
 """Least squares with an L1 penalty, signs, and one inequality for each row of the data.
 
 Only some rows bind, so they are taken in as they are violated. An active-set method solves the
-problem on those rows, or the method of multipliers if a factor has many levels or a column lies
-far from zero. The Karush–Kuhn–Tucker conditions are then checked. Along a path of penalties, each
-answer is the next one's start.
+problem on those rows. The method of multipliers takes over if a factor has many levels, or if
+columns that are all but collinear defeat the first. The Karush–Kuhn–Tucker conditions are then
+checked. Along a path of penalties, each answer is the next one's start.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from intervalstats.arrays import Array
 from intervalstats.errors import ConvergenceError
 from intervalstats.solvers.active_set import ActiveSet
 from intervalstats.solvers.least_squares import dense
-from intervalstats.solvers.multipliers import MANY_LEVELS, Levels, Multipliers
+from intervalstats.solvers.multipliers import Levels, Multipliers
 
 KKT_TOLERANCE = 1e-8
 _BATCH = 20  # penalties whose answers are checked against all rows in one product
@@ -77,7 +77,7 @@ def solve(program: Program, penalties: Array | None = None, guess: Array | None 
     positive, unit = np.broadcast_to(program.positive, p), scale * program.size
     levels = Levels.find(gram, np.zeros(p) if program.means is None else program.means * scale)
     # A column that the rows see but G hardly does leaves faces that are all but flat.
-    by_multipliers = len(levels.columns) >= MANY_LEVELS or gram.diagonal().min() < 1e-4
+    by_multipliers = len(levels.columns) > 0 or gram.diagonal().min() < 1e-4
 
     done, start = 0, np.zeros(p)
     method: ActiveSet | Multipliers | None = None
@@ -89,9 +89,15 @@ def solve(program: Program, penalties: Array | None = None, guess: Array | None 
             else:
                 method = ActiveSet(gram, c, positive, a, b, _made_feasible(start, a, b))
         batch = penalties[done : done + _BATCH]
-        x, multipliers = map(np.array, zip(*map(method.solve, batch), strict=True))
-        downhill = c - x @ gram - multipliers @ a
-        _check_optimality(x, downhill, batch, positive, b - x @ a.T, multipliers)
+        try:
+            x, multipliers = map(np.array, zip(*map(method.solve, batch), strict=True))
+            downhill = c - x @ gram - multipliers @ a
+            _check_optimality(x, downhill, batch, positive, b - x @ a.T, multipliers)
+        except (ConvergenceError, np.linalg.LinAlgError):
+            if by_multipliers:
+                raise
+            by_multipliers, method = True, None
+            continue
         good, violated = _violations(program, x * unit, working)
         coef[done : done + good] = x[:good] * unit
         done += good

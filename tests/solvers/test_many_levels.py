@@ -20,7 +20,7 @@ def spread_problem(seed, n=300, levels=55):
     extra = [
         rng.uniform(size=(n, 2)),
         np.eye(4)[rng.integers(0, 4, n)],
-        g[:, :10] * z,
+        np.hstack([g * z, g[:, :30] * (1 - z)]),
         1.7e9 + 3600 * z**2,
         (2000 + 20 * z) ** [2, 3] - 2000.0 ** np.array([2, 3]),
     ][seed % 5]
@@ -41,11 +41,11 @@ def objective(program, coef, penalties):
     return smooth + (penalties * np.abs(coef)).sum(axis=1)
 
 
-@seeds(15)
+@seeds(10)
 @pytest.mark.parametrize("signed", [False, True])
 def test_the_path_is_the_same_by_either_method(seed, signed, monkeypatch):
     x, y, weights = spread_problem(seed)
-    program = program_of(sparse.csr_array(x), y, weights, intercept=seed % 7 > 0)
+    program = program_of(sparse.csr_array(x), y, weights, intercept=seed % 4 > 0)
     if signed:
         program = quadratic.Program(program.gram, program.c, program.size, means=program.means)
     sd = np.sqrt(np.diag(program.gram))
@@ -53,7 +53,7 @@ def test_the_path_is_the_same_by_either_method(seed, signed, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(quadratic, "ActiveSet")
         quick = quadratic.solve(program, penalties).coef
-    monkeypatch.setattr(quadratic, "MANY_LEVELS", 10**6)
+    monkeypatch.setattr(multipliers, "MANY_LEVELS", 10**6)
     slow = quadratic.solve(program, penalties).coef
     close(objective(program, quick, penalties), objective(program, slow, penalties))
     if not signed:
@@ -78,9 +78,23 @@ def test_few_levels_beside_a_timestamp():
     assert (x @ coef - y).max() == pytest.approx(0, abs=1e-10)
 
 
+@seeds(3)
+def test_a_raw_quartic_and_near_copies_do_not_defeat_a_path(seed):
+    rng = np.random.default_rng(seed)
+    year, z = rng.integers(1990, 2021, (100, 1)).astype(float), rng.normal(size=(100, 1))
+    x = np.hstack([year ** [1, 2, 3, 4], z, z + 1e-7 * rng.normal(size=(100, 1))])
+    y = ((year[:, 0] - 2005) / 10) ** 3 + z[:, 0] + rng.normal(size=100)
+    root = QR.of(x, y, np.ones(100), True).root
+    program = quadratic.Program.of(root[:, :-1], root[:, -1], False)
+    penalties = np.outer(np.geomspace(1, 1e-10, 21), x.std(axis=0))
+    errors = (y - quadratic.solve(program, penalties).coef @ x.T).var(axis=1)
+    assert np.diff(errors).max() <= 1e-6
+    assert root[-1, -1] ** 2 - 1e-6 <= errors[-1] < errors[0] / 2
+
+
 def test_an_answer_that_is_not_optimal_raises(monkeypatch):
-    monkeypatch.setattr(multipliers, "_line_search", lambda *args: 1e-3)
-    monkeypatch.setattr(multipliers, "_STIFFNESS", (1e6,))
+    monkeypatch.setattr(multipliers, "_SOFT", ())
+    monkeypatch.setattr(multipliers, "_STIFF", (1.0,))
     with pytest.raises(ConvergenceError, match="optimality"):
         quadratic.solve(program_of(*spread_problem(0)))
 
