@@ -82,8 +82,11 @@ def test_cross_validation_copes_with_a_far_origin(terms, seed, data):
     data["year"] = rng.integers(1990, 2021, len(data)).astype(float)
     formula = f"[lo, hi] ~ [a, b] + x + {terms}"
     assert ismf.lasso_ir(formula, data).fit().t >= 0
-    # With no limit on the budget, and no fitted spread below zero, it is least squares.
-    free, plain = ismf.lasso_ir(formula, data, t=1e30).fit(), ismf.crm(formula, data).fit()
+    # With no limit on the budget, and no fitted spread below zero, it is least squares. Only
+    # the intervals explain the spread.
+    intervals = " + ".join(term for term in formula.split(" ~ ")[1].split(" + ") if "[" in term)
+    free = ismf.lasso_ir(formula, data, t=1e30).fit()
+    plain = ismf.crm(f"{formula} | {intervals}", data).fit()
     close(free.predict(data), plain.predict(data), 1e-7)
 
 

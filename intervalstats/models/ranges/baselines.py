@@ -104,6 +104,11 @@ class CM(Baseline):
     **options
         Those of :class:`~intervalstats.Model`.
 
+    References
+    ----------
+    Billard, L. and Diday, E. (2000). Regression analysis for interval-valued data. In Data
+    Analysis, Classification and Related Methods, 369-374. Springer.
+
     Examples
     --------
     >>> CM([[0, 2], [2, 4], [3, 7]], [0, 1, 2]).fit().params.round(8).tolist()
@@ -128,6 +133,11 @@ class MinMax(Baseline):
         The weight of the spread in ``mse`` and ``rsquared``. The estimates do not depend on it.
     **options
         Those of :class:`~intervalstats.Model`.
+
+    References
+    ----------
+    Lima Neto, E. A. and de Carvalho, F. A. T. (2008). Computational Statistics and Data Analysis
+    52, 1500-1515, the reference that R's iRegression gives for this method.
 
     Examples
     --------
@@ -155,6 +165,11 @@ class CRM(Baseline):
         The weight of the spread in ``mse`` and ``rsquared``. The estimates do not depend on it.
     **options
         Those of :class:`~intervalstats.Model`.
+
+    References
+    ----------
+    Lima Neto, E. A. and de Carvalho, F. A. T. (2008). Computational Statistics and Data Analysis
+    52, 1500-1515.
 
     Examples
     --------

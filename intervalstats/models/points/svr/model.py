@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from intervalstats import checks
-from intervalstats.arrays import Array
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
 from intervalstats.inference.covariance import Covariance
@@ -98,7 +97,7 @@ class SVR(PointModel[SVREstimator, SVRResults]):
         rule: str = "minimax",
         loss: str = "squared",
         epsilon: float = 0,
-        kernel: str | Callable[[Array, Array], Array] = "linear",
+        kernel: str | Callable[..., Any] = "linear",
         lam: float | None = None,
         sigma: float | None = None,
         scale: bool = True,
