@@ -84,6 +84,9 @@ def test_they_are_the_same_models(data):
     estimator = IntervalSVR("minimin").fit(data[["x"]], y)
     close(estimator.results_.params, ism.SVR(y, data.x, "minimin").fit().params)
     assert 0 < estimator.score(data[["x"]], y) < 1
+    with_margin = IntervalSVR("minimin", margin=0.5).fit(data[["x"]], y).results_
+    close(with_margin.params, ism.SVR(y, data.x, "minimin", margin=0.5).fit().params)
+    assert not np.allclose(with_margin.params, estimator.results_.params)
 
 
 @pytest.mark.parametrize("estimator", [IntervalSVR(lam=0.01), IntervalCensoredRegression()])

@@ -1,0 +1,178 @@
+"""Estimators for an interval that hides a point."""
+
+from typing import Any
+
+import numpy as np
+
+from intervalstats.losses import residual
+from intervalstats.models.points.intreg.model import IntReg
+from intervalstats.models.points.svr.model import SVR
+from intervalstats.sklearn.base import (
+    IntervalRegressor,
+    as_intervals,
+    explained,
+    target_array,
+    weighting,
+)
+
+
+class _PointEstimator(IntervalRegressor):
+    fit_intercept: bool
+
+    @property
+    def coef_(self) -> Any:
+        """The slopes, if the model is linear."""
+        return self.results_.params.to_numpy()[int(self.fit_intercept) :]
+
+    @property
+    def intercept_(self) -> float:
+        """The intercept, if the model is linear."""
+        return float(self.results_.params.get("Intercept", 0))
+
+    def predict(self, X: Any) -> Any:
+        """Predict the hidden point.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, p)
+            The predictors.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The predictions.
+        """
+        return self._predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the R² of the distance to each interval, against the best constant.
+
+        It does not depend on the rule, the loss or the distribution, so a search can compare them.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, p)
+            The predictors.
+        y : array_like of shape (n, 2) or (n,)
+            The two ends of each response, an interval column, or plain numbers.
+        sample_weight : array_like of shape (n,), optional
+            A weight of two counts a row twice.
+
+        Returns
+        -------
+        float
+            The score, which is 1 if every prediction lies in its interval.
+        """
+        target = as_intervals(target_array(y))
+        best = (
+            SVR(target, None, "minimin", lam=1e-10, **weighting(sample_weight)).fit().params.iloc[0]
+        )
+        loss, baseline = (
+            residual("minimin", target.lower, target.upper, f) ** 2 for f in (self.predict(X), best)
+        )
+        # If one constant hits every interval there is nothing to explain, and only misses count.
+        hit = target.lower.max() <= target.upper.min()
+        return (
+            -float(np.average(loss, weights=sample_weight))
+            if hit
+            else explained(loss, baseline, sample_weight)
+        )
+
+
+class IntervalSVR(_PointEstimator):
+    """Minimin or minimax support vector regression; see :class:`~intervalstats.SVR`.
+
+    Parameters
+    ----------
+    rule : {"minimax", "minimin"}
+        Whether a residual is the distance to the farthest or to the nearest point of its interval.
+    loss : {"squared", "absolute", "huber"}
+        The loss of a residual.
+    epsilon : float
+        Residuals up to this size cost nothing.
+    kernel : str or callable
+        ``"linear"``, ``"gaussian"``, ``"laplacian"``, ``"polynomial"``, ``"adaptive"``, or a
+        function of two arrays.
+    lam, sigma : float, optional
+        The penalty and the kernel's width. By default they are chosen from the data.
+    scale : bool
+        Whether to solve on centred and scaled data.
+    solver : {"auto", "osqp"}
+        OSQP is a slower cross-check.
+    delta : float, optional
+        Huber's threshold.
+    degree : int, optional
+        The degree of the polynomial kernel.
+    rank : int, optional
+        The rank at which to approximate the kernel.
+    fit_intercept : bool
+        Whether the model has an intercept.
+    cv : int or splitter, optional
+        The folds for tuning.
+    random_state : int, RandomState or None
+        The seed of the folds.
+    n_jobs : int, optional
+        The number of processes for the folds.
+    margin : float, optional
+        For minimin, the share of its half-width by which each end is moved inwards for the fit.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], [[0, 1], [1, 2], [2, 3], [3, 4]]
+    >>> IntervalSVR(lam=1e-6).fit(X, y).predict([[4]]).round(3)
+    array([4.5])
+    """
+
+    _model = SVR
+
+    def __init__(
+        self,
+        rule: str = "minimax",
+        loss: str = "squared",
+        epsilon: float = 0,
+        kernel: Any = "linear",
+        lam: float | None = None,
+        sigma: float | None = None,
+        scale: bool = True,
+        solver: str = "auto",
+        delta: float | None = None,
+        degree: int | None = None,
+        rank: int | None = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        margin: float | None = None,
+    ) -> None:
+        self.margin = margin
+        self.rule, self.loss, self.epsilon, self.delta = rule, loss, epsilon, delta
+        self.kernel, self.sigma, self.degree, self.rank = kernel, sigma, degree, rank
+        self.lam, self.scale, self.solver, self.fit_intercept = lam, scale, solver, fit_intercept
+        self.cv, self.random_state, self.n_jobs = cv, random_state, n_jobs
+
+
+class IntervalCensoredRegression(_PointEstimator):
+    """Interval-censored regression by maximum likelihood; see :class:`~intervalstats.IntReg`.
+
+    ``predict`` gives the median of the hidden value, which under the normal is also its mean.
+    Means, quantiles and probabilities come from ``results_``.
+
+    Parameters
+    ----------
+    dist : str
+        The distribution. Under a positive one, such as ``"lognormal"`` or ``"weibull"``,
+        ``coef_`` and ``intercept_`` are for the logarithm.
+    fit_intercept : bool
+        Whether the model has an intercept.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3]], [[0, 1], [2, 3], [1, 2], [3, np.inf]]
+    >>> IntervalCensoredRegression().fit(X, y).predict([[4]]).round(2)
+    array([4.27])
+    """
+
+    _model = IntReg
+
+    def __init__(self, dist: str = "normal", fit_intercept: bool = True) -> None:
+        self.dist, self.fit_intercept = dist, fit_intercept

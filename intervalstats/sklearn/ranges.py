@@ -1,0 +1,210 @@
+"""Estimators for an interval that is the observation."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from intervalstats.errors import InputError
+from intervalstats.intervals import columns
+from intervalstats.intervals.vector import Intervals
+from intervalstats.models.ranges.family import squared_errors
+from intervalstats.models.ranges.lasso import Lasso
+from intervalstats.models.ranges.set_arithmetic import LeastSquares
+from intervalstats.sklearn.base import IntervalRegressor, as_intervals, explained, target_array
+
+
+class _RangeEstimator(IntervalRegressor):
+    model: str
+    tau: float
+    intervals: Any
+
+    def _predictors(self, X: Any, reset: bool) -> pd.DataFrame:
+        frame = super()._predictors(X, reset)
+        names = list(frame.columns)
+        labels = dict(zip(names, names, strict=True))
+        for pair in self.intervals or ():
+            ends = [
+                names[end] if isinstance(end, int) and end < len(names) else end for end in pair
+            ]
+            if len(ends) != 2:
+                raise InputError(
+                    f"intervals must list (lower, upper) pairs of columns, not {pair}."
+                )
+            term = Intervals(*(columns.pick(frame, end) for end in ends)).to_pandas()
+            frame[ends[0]] = term
+            labels |= dict.fromkeys(ends, f"[{ends[0]}, {ends[1]}]")
+            frame = frame.drop(columns=ends[1]).rename(columns={ends[0]: labels[ends[0]]})
+        if reset:
+            self._labels = list(labels.values())
+        return frame
+
+    @property
+    def coef_(self) -> Any:
+        """The slopes, with one column for each column of ``X``.
+
+        The first row is the mid's slopes on mids and points, and the second the spread's on
+        spreads and points. With cross terms, the mid's on spreads and the spread's on absolute
+        mids follow. Both ends of an interval get its slopes, so a selector keeps them together.
+        """
+        params = self.results_.params
+        own, cross = (
+            np.array(
+                [
+                    [
+                        sum(params[part].get(form.format(x), 0) for form in forms)
+                        for x in self._labels
+                    ]
+                    for part, forms in zip(("mid", "spr"), spellings, strict=True)
+                ],
+                dtype=float,
+            )
+            for spellings in (
+                (("{}", "mid({})"), ("{}", "spr({})")),
+                (("spr({})",), ("|mid({})|",)),
+            )
+        )
+        has_intervals = any(column.is_interval for column in self.results_.model.sample.x.columns)
+        return np.vstack([own, cross]) if has_intervals and self.model == "MG" else own
+
+    @property
+    def intercept_(self) -> Any:
+        """The intercepts of the mid and of the spread."""
+        return np.array(
+            [self.results_.params[part].get("Intercept", 0.0) for part in ("mid", "spr")]
+        )
+
+    def predict(self, X: Any) -> Any:
+        """Predict the range.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, p)
+            The predictors.
+
+        Returns
+        -------
+        ndarray of shape (n, 2)
+            The lower and upper ends; or shape (n,) if the target was plain numbers.
+        """
+        ends = self._predict(X)
+        return ends.mean(axis=1) if self._point_target else ends
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the R² under the metric d_τ.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, p)
+            The predictors.
+        y : array_like of shape (n, 2) or (n,)
+            The two ends of each response, an interval column, or plain numbers.
+        sample_weight : array_like of shape (n,), optional
+            A weight of two counts a row twice.
+
+        Returns
+        -------
+        float
+            The score, which is 1 for perfect predictions.
+        """
+        ends = as_intervals(target_array(y)).to_frame().to_numpy()
+        loss, baseline = (
+            squared_errors(lower, upper, self.tau)["mse"]
+            for lower, upper in (
+                (ends - self._predict(X)).T,
+                (ends - np.average(ends, axis=0, weights=sample_weight)).T,
+            )
+        )
+        return explained(loss, baseline, sample_weight)
+
+
+class IntervalLinearRegression(_RangeEstimator):
+    """Set-arithmetic least squares; see :class:`~intervalstats.LeastSquares`.
+
+    Parameters
+    ----------
+    model : {"MG", "M"}
+        M has no cross terms between mids and spreads.
+    tau : float
+        The weight of the spread in ``score``.
+    intervals : list of pairs, optional
+        The columns of ``X``, by position or name, that are the two ends of an interval predictor.
+        A pandas interval column needs no entry.
+    fit_intercept : bool
+        Whether the model has an intercept.
+    hukuhara : bool
+        Whether every residual must exist as a Hukuhara difference.
+
+    Examples
+    --------
+    >>> X, y = [[0, 2], [1, 5], [2, 8], [5, 7]], [[0, 4], [2, 10], [4, 16], [10, 14]]
+    >>> IntervalLinearRegression("M", intervals=[(0, 1)]).fit(X, y).predict([[1, 2]]).round(3)
+    array([[2., 4.]])
+    """
+
+    _model = LeastSquares
+
+    def __init__(
+        self,
+        model: str = "MG",
+        tau: float = 0.5,
+        intervals: Any = None,
+        fit_intercept: bool = True,
+        hukuhara: bool = True,
+    ) -> None:
+        self.model, self.tau, self.hukuhara = model, tau, hukuhara
+        self.intervals, self.fit_intercept = intervals, fit_intercept
+
+
+class IntervalLasso(_RangeEstimator):
+    """The set-arithmetic lasso; see :class:`~intervalstats.Lasso`.
+
+    Parameters
+    ----------
+    model : {"MG", "M"}
+        M has no cross terms between mids and spreads.
+    tau : float
+        The weight of the spread in ``score``.
+    lam : {"min", "1se"}, float, or a pair of these
+        The penalties of the mid and of the spread, or the rule that chooses them.
+    scale : bool
+        Whether the penalty treats the columns as standardised.
+    intervals : list of pairs, optional
+        As for :class:`IntervalLinearRegression`.
+    fit_intercept : bool
+        Whether the model has an intercept.
+    cv : int or splitter, optional
+        The folds for tuning.
+    random_state : int, RandomState or None
+        The seed of the folds.
+    n_jobs : int, optional
+        The number of processes for the folds.
+    hukuhara : bool
+        Whether every residual must exist as a Hukuhara difference.
+
+    Examples
+    --------
+    >>> X, y = [[0, 1], [1, 0], [2, 0], [3, 1]], [[0, 2], [2, 4], [4, 6], [6, 8]]
+    >>> IntervalLasso(lam=0.1).fit(X, y).coef_[0].round(2)
+    array([1.91, 0.  ])
+    """
+
+    _model = Lasso
+
+    def __init__(
+        self,
+        model: str = "MG",
+        tau: float = 0.5,
+        lam: Any = "min",
+        scale: bool = True,
+        intervals: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        hukuhara: bool = True,
+    ) -> None:
+        self.hukuhara = hukuhara
+        self.model, self.tau, self.lam, self.scale = model, tau, lam, scale
+        self.intervals, self.fit_intercept = intervals, fit_intercept
+        self.cv, self.random_state, self.n_jobs = cv, random_state, n_jobs
