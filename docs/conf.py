@@ -1,5 +1,6 @@
 """Sphinx settings. Build the site with ``sphinx-build -W docs docs/_build/html``."""
 
+import re
 from pathlib import Path
 
 import jupytext
@@ -29,9 +30,8 @@ nb_merge_streams = True
 
 autodoc_default_options = {
     "members": True,
-    "exclude-members": "name, options, sample, by_level, why_point_predictors, selects, facts, "
-    "predicts_intervals, bootstraps_bands, get_metadata_routing, set_fit_request, "
-    "set_score_request",
+    "exclude-members": "name, options, sample, why_point_predictors, predicts_intervals, "
+    "get_metadata_routing, set_fit_request, set_score_request",
 }
 add_module_names = False
 toc_object_entries_show_parents = "hide"
@@ -45,3 +45,12 @@ for script in here.parent.glob("vignettes/*.py"):
     notebook = jupytext.read(script)
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     jupytext.write(notebook, here / "vignettes" / f"{script.stem}.ipynb")
+
+
+def link_to_notebooks(app, page, source):
+    """Point a link to a lesson's script, which works in the repository, at its notebook."""
+    source[0] = re.sub(r"\]\(\.\./vignettes/(\w+)\.py\)", r"](vignettes/\1.ipynb)", source[0])
+
+
+def setup(app):
+    app.connect("source-read", link_to_notebooks)
