@@ -14,18 +14,20 @@ import tempfile
 import time
 import tracemalloc
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LassoCV
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.svm import SVR, LinearSVR
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
 
 LIKE_LIBSVM = {"rule": "minimin", "loss": "absolute", "scale": False}
+TUNED = {"Gaussian": {"kernel": "gaussian"}, "adaptive": {"kernel": "adaptive", "rule": "minimin"}}
 
 
 def seconds(work, budget=5.0):
@@ -120,6 +122,30 @@ def against_libsvm(name, x, y, sigma, lam, faster):
     data, options = frame(x, y), {"kernel": "gaussian", "sigma": sigma, "lam": lam, **LIKE_LIBSVM}
     peer_time = seconds(lambda: peer.fit(x, y))
     report(name, lambda: ismf.svr("[lo, hi] ~ .", data, **options).fit(), "SVR", peer_time, faster)
+
+
+def ripple(x):
+    return 2 * np.sin(x[:, 0]) + x[:, 1] ** 2 / 3
+
+
+def tuned():
+    """The call that people make, which finds its own λ and σ, against the usual grid search."""
+    wine = ism.datasets.load_wine()
+    grid = {"C": [0.1, 1, 10, 100], "gamma": [0.01, 0.03, 0.1, 0.3, 1]}
+    search = GridSearchCV(SVR(), grid, cv=5)
+    for name, x, y in (
+        ("Red wines × 11", wine.iloc[:, :11].to_numpy(), wine.quality.to_numpy()),
+        ("2,000 × 2", *simulated(2000, 2, ripple)[:2]),
+    ):
+        data, standardised = frame(x, y), (x - x.mean(axis=0)) / x.std(axis=0)
+        peer_time = seconds(partial(search.fit, standardised, y))
+        for label, options in TUNED.items():
+            work = partial(fit_svr, data, **options)
+            report(f"{name}, {label}, tuned", work, "GridSearchCV", peer_time, faster=2)
+
+
+def fit_svr(data, **options):
+    return ismf.svr("[lo, hi] ~ .", data, **options).fit()
 
 
 def red_wine():
@@ -226,11 +252,11 @@ def censored():
     with tempfile.TemporaryDirectory() as folder:
         data.to_numpy().tofile(path := Path(folder) / "data")
         peer_time = float(subprocess.check_output(["Rscript", "-e", script.strip(), path]))
-    return report("`intreg`, 1,000,000 × 10", fit, "R's survreg", peer_time, faster=5)
+    return report("`intreg`, 1,000,000 × 10", fit, "R's survreg", peer_time, faster=10)
 
 
 def everyday():
-    """Calls without a peer: the wine paper's, every rule and loss at scale, and LIR."""
+    """Calls without a peer: the wine paper's, tuning and every rule and loss at scale, and more."""
     header("Work", "Time", "Peak memory", "Gap")
     wine, large = ism.datasets.load_wine(), simulated(10**6, 10, plane)[2]
     figure_3 = {"kernel": "gaussian", "loss": "absolute", "lam": 1e-6, "sigma": 1, "scale": False}
@@ -239,6 +265,10 @@ def everyday():
         "Red wine, all defaults": ("[ql, qh] ~ alcohol", wine, {}),
         "Red wine, Gaussian, λ and σ tuned": ("[ql, qh] ~ alcohol", wine, {"kernel": "gaussian"}),
     }
+    for n in (20_000, 200_000):
+        data = simulated(n, 2, ripple)[2]
+        for label, options in TUNED.items():
+            calls[f"{n:,} × 2, {label}, tuned"] = ("[lo, hi] ~ .", data, options)
     for size, data, options in (
         ("1,000,000 × 10, linear", large, {"lam": 1e-5}),
         (
@@ -261,9 +291,15 @@ def everyday():
         data = simulated(n, 1, plane)[2]
         model = ismf.lir("[lo, hi] ~ [x0 - 0.1, x0 + 0.1]", data)
         row(f"`lir` with its set, {n:,} rows", *measure(lambda m=model: m.fit().summary())[1])
+    rng = np.random.default_rng(0)
+    lower = rng.normal(size=20_000)
+    distinct = np.column_stack([lower, lower + rng.exponential(size=len(lower))])
+    for name, ends in (("1,000,000 brackets", large[["lo", "hi"]]), ("20,000 distinct", distinct)):
+        row(f"`ecdf`, {name}", *measure(partial(ism.ecdf, ends))[1])
 
 
 BENCHMARKS = (
+    tuned,
     red_wine,
     one_predictor,
     high_rank,
