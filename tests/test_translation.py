@@ -1,0 +1,65 @@
+"""The recipes of docs/translation.md for statsmodels and scikit-learn."""
+
+import numpy as np
+import pytest
+import statsmodels.formula.api as smf
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Lasso
+from sklearn.metrics.pairwise import laplacian_kernel
+from sklearn.svm import SVR
+
+import intervalstats.formula.api as ismf
+from tests.support import close
+
+
+def test_intreg_follows_survreg_where_ols_differs(data):
+    ols, fit = smf.ols("lo ~ x", data).fit(), ismf.intreg("lo ~ x", data).fit()
+    close([fit.scale**2, fit.llf], [ols.ssr / 60, ols.llf])
+    close([fit.aic, fit.bic], [ols.aic + 2, ols.bic + np.log(60)])
+
+
+def test_the_absolute_loss_is_median_regression(data):
+    fit = ismf.svr("lo ~ x", data, loss="absolute", lam=1e-8).fit()
+    close(fit.params, smf.quantreg("lo ~ x", data).fit().params, 1e-4)
+
+
+def test_libsvm_is_close_only_for_a_centred_response(data):
+    recipe = {"loss": "absolute", "kernel": "gaussian", "lam": 1 / (2 * 60), "sigma": 0.5**-0.5}
+
+    def distance(y):
+        peer = SVR(C=1, epsilon=0.1, gamma=0.5).fit(data[["x"]], y).predict(data[["x"]])
+        fit = ismf.svr("y ~ x", data.assign(y=y), epsilon=0.1, scale=False, **recipe).fit()
+        return np.abs(fit.fittedvalues - peer).mean() / y.std()
+
+    assert distance(data.lo - data.lo.mean()) < 0.05
+    assert distance(data.lo + 100) > 10
+
+
+@pytest.mark.parametrize(
+    ("terms", "theirs", "ours"),
+    [
+        ("0 + x + z", "linear", {}),
+        ("x + z", "rbf", {"kernel": "gaussian", "sigma": 0.5**-0.5}),
+        ("x + z", "laplacian", {"kernel": laplacian_kernel}),
+        ("x", "laplacian", {"kernel": "laplacian", "sigma": 1}),
+    ],
+)
+def test_kernel_ridge_with_weights(data, terms, theirs, ours):
+    x, counts = data[[name for name in "xz" if name in terms]], np.resize([1, 2, 5], 60)
+    peer = KernelRidge(alpha=3, kernel=theirs).fit(x, data.lo, sample_weight=counts)
+    options = {"weights": counts, "weight_type": "frequency", "scale": False, **ours}
+    fit = ismf.svr(f"lo ~ {terms}", data, lam=3 / counts.sum(), **options).fit()
+    close(fit.fittedvalues, peer.predict(x), 1e-6)
+
+
+def test_the_lassos_mid_equation(data):
+    x = data[["x", "z"]] / data[["x", "z"]].std(ddof=0)
+    peer = Lasso(alpha=0.3, tol=1e-12).fit(x, (data.lo + data.hi) / 2)
+    fit = ismf.lasso("[lo, hi] ~ x + z", data.assign(**x), lam=0.3).fit()
+    close(fit.params["mid"], [peer.intercept_, *peer.coef_], 1e-7)
+
+
+def test_epsilon_is_a_wider_interval_under_minimin(data):
+    options = {"rule": "minimin", "lam": 0.01, "scale": False}
+    wide = ismf.svr("[lo - 0.5, lo + 0.5] ~ x", data, **options).fit()
+    close(ismf.svr("lo ~ x", data, epsilon=0.5, **options).fit().params, wide.params, 1e-7)
