@@ -57,17 +57,10 @@ def label(ax: Axes, x: str, y: str, title: str = "", levels: list[str] | None = 
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
     if title:
-        _title(ax, title)
+        ax.set_title(title, parse_math=False, fontsize="medium")
     if levels is not None:
         _label_levels(ax, levels)
     ax.spines[["top", "right"]].set_visible(False)
-
-
-def _title(ax: Axes, title: str) -> None:
-    """Set the title above any legend."""
-    key = ax.get_legend()
-    height = 0 if key is None else key.get_window_extent().height * 72 / ax.figure.dpi
-    ax.set_title(title, parse_math=False, fontsize="medium", pad=6 + height)
 
 
 def _label_levels(ax: Axes, levels: list[str]) -> None:
@@ -104,8 +97,18 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]] | None = None) -> None:
             text.set(text=name, parse_math=False)
         if key.get_window_extent().width <= ax.bbox.width:
             break
-    if ax.get_title():
-        _title(ax, ax.get_title())
+    _lift_title(ax, key.get_window_extent().height / ax.figure.dpi)
+
+
+def _lift_title(ax: Axes, inches: float) -> None:
+    """Keep any title, even one that the user sets later, this far above the axes.
+
+    matplotlib moves a title clear of inset axes but not of a legend, so add an invisible inset.
+    """
+    from matplotlib.transforms import offset_copy
+
+    raised = offset_copy(ax.transAxes, ax.figure, y=inches)
+    ax.inset_axes((0, 0.99, 1, 0.01), transform=raised, navigate=False).set_axis_off()
 
 
 def limits(*values: Array) -> tuple[float, float]:

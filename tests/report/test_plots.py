@@ -18,6 +18,12 @@ def legend(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
+def test_a_title_set_afterwards_clears_the_legend(data):
+    ax = ismf.intreg("[lo, hi] ~ x", data).fit().plot()
+    ax.set_title("Mine")
+    assert drawn(ax).get_legend().get_window_extent().y1 <= ax.title.get_window_extent().y0
+
+
 def test_overlaps_by_hand():
     pieces = overlaps(np.array([0, 0, 1]), (np.array([0, 1, 5]), np.array([2, 3, 6])), np.ones(3))
     close(np.transpose(pieces), [[0, 0, 1, 1], [0, 1, 2, 2], [0, 2, 3, 1], [1, 5, 6, 1]])
