@@ -132,7 +132,7 @@ def tuned():
     """The call that people make, which finds its own λ and σ, against the usual grid search."""
     wine = ism.datasets.load_wine()
     grid = {"C": [0.1, 1, 10, 100], "gamma": [0.01, 0.03, 0.1, 0.3, 1]}
-    search = GridSearchCV(SVR(), grid, cv=5)
+    search = GridSearchCV(SVR(epsilon=0.5), grid, cv=5)
     for name, x, y in (
         ("Red wines × 11", wine.iloc[:, :11].to_numpy(), wine.quality.to_numpy()),
         ("2,000 × 2", *simulated(2000, 2, ripple)[:2]),

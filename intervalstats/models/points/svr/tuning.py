@@ -186,8 +186,13 @@ class _Stage:
         return risk
 
     def tie(self, risk: float) -> float:
-        """Differences in risk far below the sampling error count as ties."""
+        """Differences in risk far below the sampling error count as ties.
+
+        A pilot's error is large. Its ties keep the next stage from starting at a tiny λ, where
+        the pilot's few rows are interpolated and fits to more rows are slow.
+        """
         share = min(1e-4, 0.01 / self.sizes.sum()) if self.small else 1e-4
+        share = 0.01 if self.is_pilot else share
         return share * max(risk - self.floor, 0)
 
     def best(self, key: int) -> Place:
