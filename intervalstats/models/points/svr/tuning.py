@@ -252,6 +252,8 @@ class _Stage:
                 ks = self.near(last + 2, 2) if k >= last - 1 else []
             elif (k == last or k == min(own)) and len(own) > 1:  # go on by a run, not one by one
                 ks = self.near(k + (2 if k == last else -2), 1)
+            if self.grid.varies == "margin":  # a λ means the same at every margin
+                ks = sorted({*ks, at})
             can_go_on = np.isfinite(own[last]).all()
             wanted[key] = [j for j in ks if j not in own and (j < last or can_go_on)]
         for key in (chosen - 1, chosen + 1):
