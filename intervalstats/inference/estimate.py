@@ -9,6 +9,7 @@ import numpy as np
 
 from intervalstats.arrays import Array
 from intervalstats.design.predictors import INTERCEPT, Column, Predictors
+from intervalstats.inference.covariance import Covariance
 
 #: The coefficients of each equation.
 Parameters = Mapping[str, Array]
@@ -86,6 +87,10 @@ class Influence(ABC):
     def model_meat(self) -> Array:
         """The variance of Σᵢ wᵢ scoresᵢ if the model is right and the rows are independent."""
         raise NotImplementedError
+
+    def errors(self, covariance: Covariance) -> Array | None:
+        """The uncorrected errors, if they cost much less than the whole covariance matrix."""
+        return None
 
 
 @dataclass(frozen=True)

@@ -53,8 +53,18 @@ class ByFormula(Inference):
         known = influence.bread() @ _square_root(meat)
         root = np.full((size, known.shape[1]), np.nan)
         root[self.estimate.positions(influence.parts)] = known
-        correction = self.covariance.correction(self._coefficients, self._least_squares)
-        return root * np.sqrt(correction)[:, None]
+        return root * self._correction[:, None]
+
+    @property
+    def _correction(self) -> Array:
+        return np.sqrt(self.covariance.correction(self._coefficients, self._least_squares))
+
+    @cached_property
+    def _coefficient_errors(self) -> Array:
+        influence = self.estimate.influence
+        if influence is not None and (errors := influence.errors(self.covariance)) is not None:
+            return errors * self._correction
+        return np.linalg.norm(self.coef_root, axis=1)
 
     @property
     def df(self) -> Array:
@@ -64,6 +74,8 @@ class ByFormula(Inference):
     def errors(self, statistic: Statistic) -> Array:
         """The delta method: the variance sums the squared derivatives along the root's columns."""
         if isinstance(statistic, Contrast):
+            if statistic.matrix is None:
+                return self._coefficient_errors.copy()
             return np.linalg.norm(statistic.of(self.coef_root), axis=1)
         vector, variance = self.estimate.vector, np.zeros(())
         for step in _STEP * self.root.T:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -25,14 +26,17 @@ class Projection:
     With P the rows' shares of the weight, the fitted values are Z Z'P y. Any coefficient or
     prediction is then c·y with c = P Z d, for a *direction* d that depends on the predictors alone.
     Over all y within the intervals it covers exactly c·mid ± |c|·spr.
+
+    A sparse Z cannot be orthonormal. G⁻¹ = (Z'P Z)⁻¹ then stands between Z and Z', or Z and d.
     """
 
-    z: Array
+    z: Any
     weights: Array
     lower: Array
     upper: Array
     #: A cᵢ below this share of the largest is zero, and lets no open end make a side infinite.
     negligible: float = 1e-9
+    inverse_gram: Array | None = None
 
     @cached_property
     def _shares(self) -> Array:
@@ -47,7 +51,17 @@ class Projection:
 
     def at(self, directions: Array, y: Array) -> Array:
         """c·y for each direction."""
-        return directions @ ((self._shares * y) @ self.z)
+        return directions @ self._coordinates(y)
+
+    def _coordinates(self, y: Array) -> Array:
+        return self._solved((self._shares * y) @ self.z)
+
+    def _solved(self, rows: Array) -> Array:
+        return rows if self.inverse_gram is None else rows @ self.inverse_gram
+
+    def _leverages(self, directions: Array) -> Array:
+        """c for each direction, per share of the weight."""
+        return self._solved(directions) @ self.z.T
 
     def ends(self, directions: Array) -> Array:
         """The least and the greatest c·y for each direction, shape (m, 2)."""
@@ -56,7 +70,7 @@ class Projection:
         below, above = np.isinf(self.lower[opened]), np.isinf(self.upper[opened])
         reach = np.empty((len(directions), 2))
         for part in self._blocks(directions):
-            c = directions[part] @ self.z.T
+            c = self._leverages(directions[part])
             reach[part] = (np.abs(c) @ (self._shares * spr))[:, None]
             if len(opened):
                 sign = self._signs(c)[:, opened]
@@ -71,7 +85,7 @@ class Projection:
 
     def scores(self, directions: Array) -> Array:
         """Each row's influence on all the lower ends, then the upper, per share of the weight."""
-        n, m = len(self.z), len(directions)
+        n, m = len(self.weights), len(directions)
         memory.require(
             4 * n * m, f"The errors of {count(m, 'bound')}", "Use fewer terms or levels."
         )
@@ -90,22 +104,22 @@ class Projection:
 
     def _corner_scores(self, directions: Array) -> list[Array]:
         """Each end is the fit to one corner response, and so has that fit's influence."""
-        (mid, spr), c = self._finite, directions @ self.z.T
+        (mid, spr), c = self._finite, np.ascontiguousarray(self._leverages(directions))
         reach = self._signs(c) * spr
         corners = mid - reach, mid + reach
-        return [c * (y - (y * self._shares) @ self.z @ self.z.T) for y in corners]
+        return [c * (y - self._coordinates(y) @ self.z.T) for y in corners]
 
     def _blocks(self, directions: Array) -> list[slice]:
-        step = max(2**20 // len(self.z), 1)
+        step = max(2**20 // len(self.weights), 1)
         return [slice(first, first + step) for first in range(0, len(directions), step)]
 
     def for_rows(self, x: Predictors, compute: Callable[[Predictors], Array]) -> Array:
         """``compute`` on each distinct row of x once, a few thousand rows at a time."""
         offset = np.zeros(len(x)) if x.offset is None else x.offset
         first, place = distinct_rows([offset, *x.lower.T]) or (np.arange(len(x)), slice(None))
-        if len(first) * len(self.z) > MAX_PAIRS:
+        if len(first) * len(self.weights) > MAX_PAIRS:
             raise TooLargeError(
-                f"Bounds for {len(first):,} distinct rows from a fit to {len(self.z):,} rows "
+                f"Bounds for {len(first):,} distinct rows from a fit to {len(self.weights):,} rows "
                 f"take more than the limit of {MAX_PAIRS:.0e} pairs. Predict for fewer rows."
             )
         parts = np.array_split(first, -(-len(first) // 4096))

@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import stats
@@ -57,3 +58,27 @@ def test_the_summary_prints_the_bounds_and_their_limits(data):
     shown = printed(fit.summary(0.1))
     close(shown["x"], [*fit.params.loc["x"], *fit.bse.loc["x"], *fit.conf_int(0.1).loc["x"]])
     close(shown["Mean width"], [(data.hi - data.lo).mean()])
+
+
+@pytest.mark.parametrize("design", [{}, {"weights": "w", "groups": "cluster"}])
+def test_a_sparse_factor_gives_the_answer_of_its_dense_indicators(design):
+    rng, n = np.random.default_rng(0), 600
+    data = pd.DataFrame({"x": rng.normal(2e3, 1, n), "g": rng.permutation(n) % 60})
+    data = data.assign(lo=np.floor(data.x + rng.normal(size=n)), w=rng.uniform(1, 3, n))
+    data = data.assign(hi=data.lo + rng.integers(1, 4, n), cluster=np.arange(n) % 150)
+    indicators = pd.get_dummies(data.g, "g", drop_first=True, dtype=float)
+    data = data.join(indicators)
+    sparse, dense = (
+        ismf.bounds(f"[lo, hi] ~ x + {terms}", data, **design).fit()
+        for terms in ("C(g)", " + ".join(indicators))
+    )
+    assert sparse.model.sample.x.is_sparse and not dense.model.sample.x.is_sparse
+    for found in (
+        lambda fit: fit.params,
+        lambda fit: fit.conf_int(),
+        lambda fit: fit.cov_params(),
+        lambda fit: fit.get_prediction(data[:5]).summary_frame(),
+        lambda fit: fit.t_test("x = 3").tvalue,
+    ):
+        close(found(sparse), found(dense), 1e-7)
+    close(sparse.bse.to_numpy().T.ravel() ** 2, np.diag(sparse.cov_params()))

@@ -1,7 +1,6 @@
 """Sharp bounds on the least-squares coefficients and predictions."""
 
 from dataclasses import dataclass, replace
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.inference.base import Contrast, Inference
+from intervalstats.inference.covariance import Covariance, dense
 from intervalstats.inference.estimate import Equation, Estimate, Influence, Parameters, line
 from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.identification import Directions, EstimatedRange, PartlyIdentified
@@ -26,6 +26,10 @@ from intervalstats.solvers.least_squares import QR
 ENDS = ("lower", "upper")
 
 
+def _points(x: Predictors) -> Any:
+    return x.sparse if x.is_sparse else x.lower
+
+
 @dataclass(frozen=True)
 class LinearBounds(Influence):
     """Least squares as a linear map of the response: its predictions, and its ends' influence."""
@@ -36,17 +40,20 @@ class LinearBounds(Influence):
     parts, least_squares, has_model = ENDS, True, False
 
     def directions(self, parameters: Parameters, x: Predictors) -> Array:
-        return self.qr.whiten(x.lower)
+        return dense(self.qr.whiten(_points(x)))
 
     def __call__(self, parameters: Parameters, x: Predictors) -> Array:
         projection = self.projection
-        return projection.for_rows(x, lambda rows: projection.ends(self.qr.whiten(rows.lower)))
+        return projection.for_rows(x, lambda rows: projection.ends(self.directions({}, rows)))
 
     def bread(self) -> Array:
         return np.eye(2 * len(self.qr.whitener)) / self.projection.weights.sum()
 
     def scores(self) -> Array:
         return self.projection.scores(self.qr.whitener)
+
+    def errors(self, covariance: Covariance) -> Array:
+        return self.projection.errors(self.qr.whitener, covariance).T.ravel()
 
 
 @dataclass(frozen=True)
@@ -122,7 +129,7 @@ class BoundsResults(PlottedResults["Bounds", BoundsEstimate]):
         Each replicate would otherwise have to hold a copy of the data.
         """
         bounds, sample = self._fit.function, self.model.estimator.net_of_offset(self.model.sample)
-        mids = linear.Regression(attrgetter("lower"), sample.mid, bounds.qr)
+        mids = linear.Regression(_points, sample.mid, bounds.qr)
         equation = replace(self._fit.equations["lower"], coef=mids.coef)
         influence = linear.LeastSquaresInfluence({"": mids}, sample)
         centre = ByFormula(
@@ -179,9 +186,10 @@ class BoundsResults(PlottedResults["Bounds", BoundsEstimate]):
 @dataclass(frozen=True)
 class BoundsEstimator(PointEstimator[BoundsEstimate]):
     def estimate(self, sample: Sample) -> BoundsEstimate:
-        x = sample.x
-        qr = linear.factorise(x.lower, sample.mid, sample, x.names, "")
-        projection = Projection(qr.whiten(x.lower), sample.weights, sample.lower, sample.upper)
+        x, points = sample.x, _points(sample.x)
+        qr = linear.factorise(points, sample.mid, sample, x.names, "")
+        rows = qr.whiten(points), sample.weights, sample.lower, sample.upper
+        projection = Projection(*rows, inverse_gram=qr.inverse_gram if x.is_sparse else None)
         ends, bounds = projection.ends(qr.whitener).T, LinearBounds(qr, projection)
         equations = {
             end: Equation.of(x.columns, x.intercept, ends[k]) for k, end in enumerate(ENDS)
