@@ -49,12 +49,24 @@ def mid_and_spread(case):
     return {"mid": (lower + upper) / 2, "spr": (upper - lower) / 2}
 
 
+def as_widening(names, x, coef):
+    """A point's signed slope as two non-negative ones, each measured from an end of its range."""
+    point = ~names.str.contains("[", regex=False)
+    own, slopes = x[:, point], coef[point]
+    return (
+        np.column_stack([x[:, ~point], own - own.min(axis=0), own.max(axis=0) - own]),
+        np.concatenate([coef[~point], np.maximum(slopes, 0), np.maximum(-slopes, 0)]),
+    )
+
+
 def set_arithmetic(case, fit, weights):
     """Each equation of ls or lasso against the convex solver, and its constraints."""
     worst, rows = 0, case.options.get("hukuhara", True)
     for name, y in mid_and_spread(case).items():
         frame = fit.model.design_matrices()[name].drop(columns="Intercept")
         x, coef = frame.to_numpy(float), fit.params[name][frame.columns].to_numpy()
+        if name == "spr":
+            x, coef = as_widening(frame.columns, x, coef)
         sd, unit = deviation(x, weights), deviation(y, weights)
         if not (len(coef) and unit and sd.all()):
             continue

@@ -219,3 +219,12 @@ def test_the_summary_says_when_the_penalty_alone_decides(data, loss, width):
 def test_refusals(data, formula, options, message):
     with pytest.raises(ism.InputError, match=message):
         ismf.svr(formula, data, **options).fit()
+
+
+@pytest.mark.parametrize("rule", ["minimin", "minimax"])
+def test_a_level_of_tiny_weight_does_not_swamp_a_polynomial_kernel(data, rule):
+    weights = np.where(data.g == "w", 1e-9, data.z)
+    options = {"rule": rule, "kernel": "polynomial", "lam": 1e-4}
+    fit = ismf.svr("[lo, hi] ~ x + g", data, weights=weights, **options).fit()
+    assert fit.relative_gap <= 1e-7
+    assert np.abs(fit.fittedvalues - data.lo).max() < 10 * data.lo.std()

@@ -124,7 +124,7 @@ class SVREstimator(PointEstimator[SVREstimate]):
         scaling, adaptation = Scaling(self.by_level), None
         if self.scale:
             centered = sample.x.intercept or self.kernel in WIDTH_KERNELS
-            scaling = Scaling.standard(sample, self.by_level, centered)
+            scaling = Scaling.standard(sample, self.by_level, centered, self.kernel == "polynomial")
         if self.learned is not None:
             held, adaptation = self.learned
             scaling = replace(held, y_center=scaling.y_center, y_unit=scaling.y_unit)

@@ -24,15 +24,22 @@ class Scaling:
     embedding: Embedding | None = None
 
     @classmethod
-    def standard(cls, sample: Sample, by_level: bool, center_x: bool) -> "Scaling":
-        """Means and standard deviations; without centring, root mean squares."""
+    def standard(cls, sample: Sample, by_level: bool, center_x: bool, capped: bool) -> "Scaling":
+        """Means and standard deviations; without centring, root mean squares.
+
+        With equal weights no row lies √n deviations away. A row of tiny weight can, and its powers
+        would swamp a polynomial kernel. ``capped`` widens the unit until none does.
+        """
         x, weights = cls(by_level).predictors(sample.x), sample.weights
         center = mean(x, weights) if center_x else np.zeros(x.shape[1])
         factor = np.zeros(x.shape[1])
         for j, column in enumerate(x.T):
             # A constant has no unit to scale by, and says nothing: it stays at zero.
             if column.any() and not (center_x and is_constant(column)):
-                factor[j] = 1 / deviation(column, weights, center[j])
+                least = (
+                    np.abs(column - center[j]).max() / sample.sampling.size**0.5 if capped else 0
+                )
+                factor[j] = 1 / max(deviation(column, weights, center[j]), least)
         return cls(by_level, center, factor, *response_size(sample, sample.x.intercept))
 
     def predictors(self, x: Predictors) -> Array:
