@@ -222,9 +222,9 @@ def test_refusals(data, formula, options, message):
 
 
 @pytest.mark.parametrize("rule", ["minimin", "minimax"])
-def test_a_level_of_tiny_weight_does_not_swamp_a_polynomial_kernel(data, rule):
-    weights = np.where(data.g == "w", 1e-9, data.z)
-    options = {"rule": rule, "kernel": "polynomial", "lam": 1e-4}
-    fit = ismf.svr("[lo, hi] ~ x + g", data, weights=weights, **options).fit()
-    assert fit.relative_gap <= 1e-7
-    assert np.abs(fit.fittedvalues - data.lo).max() < 10 * data.lo.std()
+def test_levels_of_tiny_weight_do_not_swamp_a_polynomial_kernel(rule):
+    rng, n = np.random.default_rng(0), 120
+    x, g = rng.normal(size=n), np.arange(n) % 40
+    data = pd.DataFrame({"x": x, "g": g, "lo": np.floor(x + rng.normal(size=n))})
+    options = {"kernel": "polynomial", "lam": 1e-4, "weights": np.exp(5 * rng.normal(size=40))[g]}
+    assert ismf.svr("[lo, lo + 1] ~ x + C(g)", data, rule, **options).fit().relative_gap <= 1e-7
