@@ -1,5 +1,6 @@
 """Sphinx settings. Build the site with ``sphinx-build -W docs docs/_build/html``."""
 
+import os
 import re
 from pathlib import Path
 
@@ -27,6 +28,7 @@ nb_execution_in_temp = True
 nb_execution_raise_on_error = True
 nb_output_stderr = "remove"  # progress bars; the tests run the vignettes with warnings as errors
 nb_merge_streams = True
+os.environ.pop("MPLBACKEND", None)  # any backend but the notebook's own would lose the figures
 
 autodoc_default_options = {
     "members": True,

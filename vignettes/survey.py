@@ -93,13 +93,12 @@ fits = {
     "Weights only": ismf.intreg(FORMULA, survey, dist="lognormal", **weights).fit(),
     "Full design": fit,
 }
+SOUTH = "region[T.south]"
 person = {"education": ["school"], "region": ["north"], "age": [50]}
 figure, (left, right) = plt.subplots(1, 2, figsize=(9, 2.6), sharey=True, layout="constrained")
 for name, each in fits.items():
     median = each.get_prediction(person).summary_frame().iloc[0, :3]
-    gap = (
-        each.tidy().set_index("term").loc["region[T.south]", ["estimate", "conf_low", "conf_high"]]
-    )
+    gap = each.params[SOUTH], *each.conf_int().loc[SOUTH]
     for ax, (estimate, low, high) in ((left, median), (right, gap)):
         ax.plot([low, estimate, high], [name] * 3, "o-", color="C0", markevery=[1])
 for ax, truth in ((left, np.exp(10.4)), (right, 0)):
