@@ -90,7 +90,7 @@ def test_bad_hypotheses(data, hypothesis, message):
     fit = ismf.cm("lo ~ x + z + g", data, groups=np.arange(60) // 15).fit()
     with pytest.raises(ism.InputError, match=message):
         fit.wald_test(hypothesis)
-    assert "not possible" in str(fit.summary())
+    assert "too few clusters" in str(fit.summary())
 
 
 def test_tests_that_are_not_valid_are_refused(data):

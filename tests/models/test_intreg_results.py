@@ -182,7 +182,7 @@ def test_the_variance_test_counts_repeated_rows_and_allows_for_clusters():
     copies = data.loc[data.index.repeat(data.w)]
 
     def pvalue(rows, **options):
-        return ismf.intreg("[lo, hi] ~ x", rows, "weibull", **options).fit()._variance_pvalue()
+        return ismf.intreg("[lo, hi] ~ x", rows, "weibull", **options).fit()._variance_pvalue
 
     close(pvalue(data, weights="w", weight_type="frequency"), pvalue(copies))
     fivefold = data.loc[data.index.repeat(5)]

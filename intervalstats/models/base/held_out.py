@@ -1,5 +1,6 @@
 """Fits without one fold, and the prediction intervals that their errors give."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -54,11 +55,11 @@ class Conformal:
             "rows" if sampling.clusters is None else "clusters",
         )
 
-    def margins(self, alpha: float) -> Array:
-        """What to add below and above a prediction.
+    def margins(self, alpha: float, inverse_link: Callable[[Array], Array]) -> Array:
+        """What to add below and above a prediction, before the inverse link.
 
-        One margin serves both sides. If open ends make it infinite, each side gets α / 2 of its
-        own, so that a side without open ends stays finite.
+        One margin serves both sides, unless skew or open ends make it clearly wider than two
+        margins with α / 2 each. An infinite side never misses, and leaves all α to the other.
         """
         least = self.newcomer / (self.weights.sum() + self.newcomer)
         if alpha < least * (1 - 1e-9):
@@ -68,9 +69,16 @@ class Conformal:
                 f"support has alpha={np.ceil(1000 * least) / 1000:g}."
             )
         both = self._quantile(self.excess.max(axis=1), alpha)
+        whole, half = (
+            np.array([self._quantile(side, level) for side in self.excess.T])
+            for level in (alpha, alpha / 2)
+        )
         if np.isfinite(both):
-            return np.array([both, both])
-        return np.array([self._quantile(side, alpha / 2) for side in self.excess.T])
+            pairs = np.array([half, [both, both]])
+            apart, together = inverse_link(pairs * [-1, 1]) @ [-1, 1]
+            return pairs[0 if apart < together - 0.1 * abs(together) else 1]
+        endless = np.isinf(whole) if np.isinf(whole).any() else np.isinf(half)
+        return np.where(endless, np.inf, whole) if endless.any() else half
 
     def _quantile(self, scores: Array, alpha: float) -> float:
         """With equal weights, the ⌈(n + 1)(1 − α)⌉-th smallest of n scores."""

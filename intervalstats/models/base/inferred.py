@@ -346,7 +346,7 @@ class Inferred(Fitted[M, E]):
                 "its rows as a series in time. Give the model groups= that cut the series into "
                 "long stretches, such as months, and leave out cov_type and block."
             )
-        margins = self._conformal.margins(alpha) * [-1, 1]
+        margins = self._conformal.margins(alpha, self._fit.inverse_link) * [-1, 1]
 
         def limits(x: Predictors) -> Array:
             ends = np.reshape(self._fit.latent(x), (len(x), -1))[:, [0, -1]] + margins

@@ -36,6 +36,13 @@ def factorise(
         )
     qr = QR.of(x, y, sample.weights, intercept)
     if tied := [names[j] for j in qr.collinear(among)]:
+        cells = {column.name for column in sample.x.columns if len(column.factors) > 1}
+        if tied[0] in cells and not abs(x[:, [names.index(tied[0])]]).sum():
+            raise InputError(
+                f"No row has the combination {quote(tied[0])}, so its coefficient cannot be "
+                f"estimated. Merge that level with another, drop its rows, or remove the "
+                f"interaction{alternative}."
+            )
         constant = "constant, and so collinear with the intercept" if intercept else "always zero"
         raise InputError(
             f"The column {quote(tied[0])} is {constant}. Remove it{alternative}."

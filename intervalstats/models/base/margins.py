@@ -14,6 +14,7 @@ from intervalstats.design.predictors import Predictors
 from intervalstats.errors import InputError
 from intervalstats.inference.base import Inference
 from intervalstats.inference.estimate import Estimate
+from intervalstats.inference.identification import PartlyIdentified
 from intervalstats.models.base import tables
 from intervalstats.report.summary import Summary
 
@@ -81,6 +82,11 @@ class MarginalEffects:
             "levels. Each is averaged over the rows of the fit.",
             *(inference.notes if inference.predicts else [f"There are no errors. {advice}"]),
         ]
+        if isinstance(inference, PartlyIdentified) and inference.predicts and tests:
+            notes.append(
+                "The test statistic is therefore not dy/dx over its error. It is zero whenever the "
+                "intervals leave the sign of the effect open."
+            )
         statistic = "t" if np.isfinite(inference.least_df) else "z"
         return cls(table, statistic, title, response, notes)
 

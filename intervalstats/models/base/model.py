@@ -396,7 +396,11 @@ class Model(ABC, Generic[T, R]):
 def require_bounded(label: str, ends: tuple[Array, Array], index: Any, why: str) -> None:
     open_ = np.isinf(ends[0]) | np.isinf(ends[1])
     if open_.any():
-        raise InputError(f"{label} has an open end in {rows(index[open_])}. {why}")
+        sides = [
+            side for side, end in zip(("lower", "upper"), ends, strict=True) if np.isinf(end).any()
+        ]
+        which = f"the {sides[0]} one" if len(sides) == 1 else "both lower and upper ones"
+        raise InputError(f"{label} has an open end in {rows(index[open_])} ({which}). {why}")
 
 
 def _refuse_unknown(unknown: Mapping[str, Any], owner: str, known: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from intervalstats.inference.hypotheses import spelled
 from intervalstats.models.base import tables
@@ -14,6 +15,7 @@ from intervalstats.models.base.tables import Measure
 from intervalstats.models.base.tested import Tested
 from intervalstats.report.cells import Cell
 from intervalstats.report.summary import Fact, Summary, Table
+from intervalstats.wording import listing
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,25 @@ class Results(Tested[M, E]):
     def _all_notes(self) -> list[str]:
         design = self.model.design
         notes = [*tables.dropped_notes(design.dropped), *design.notes]
-        return [*notes, *self._notes(), *self._inference.notes]
+        return [*notes, *self._notes(), *self._inference.notes, *self._rare_level_notes()]
+
+    def _rare_level_notes(self) -> list[str]:
+        """A sandwich or a bootstrap learns a level's noise from the residuals of its own units."""
+        covariance, x = self._inference.covariance, self.model.sample.x
+        levels = [j for j, column in enumerate(x.columns) if column.factors and not column.numeric]
+        by_residuals = covariance.kind != "nonrobust" or self._replicates is not None
+        if not (levels and by_residuals and self._inference.label and self._fit.equations):
+            return []
+        design = covariance.sampling
+        members = sparse.csr_array((np.ones(len(x)), (design.unit, np.arange(len(x)))))
+        units = design.copies @ ((members @ abs(x.stored_lower[:, levels])) > 0)
+        if not (rare := [x.names[j] for j, n in zip(levels, units, strict=True) if 0 < n <= 2]):
+            return []
+        return [
+            f"Only one or two {'rows' if design.clusters is None else 'clusters'} bear on "
+            f"{listing(rare)}. That is too few to measure their noise, so do not trust their "
+            "standard errors, p-values or intervals."
+        ]
 
     def _facts(self) -> tuple[list[Fact], list[Fact]]:
         sampling, dropped = self.model.sample.sampling, sum(self.model.design.dropped.values())

@@ -176,8 +176,9 @@ class Tested(Inferred[M, E]):
             return []
         if np.isnan(self._testing.errors(Contrast())[slopes]).any():
             return []
-        if (test := self._all_zero(slopes, self._inference.covariance.kind == "cluster")) is None:
-            return [("Wald test", "not possible")]
+        clustered = self._inference.covariance.kind == "cluster"
+        if (test := self._all_zero(slopes, clustered)) is None:
+            return [("Wald test", "too few clusters" if clustered else "not possible")]
         is_f = test.distribution == "F"
         return [
             (f"Wald {test.distribution}", figure(float(test.statistic), ".2f")),

@@ -91,11 +91,12 @@ def compare(
     digits = None if digits is None else checks.whole("digits", digits, 0)
     for name, fit in fits.items():
         if not isinstance(fit, Results):
-            remedy = (
-                "Call .fit()." if isinstance(fit, Model) else "For plain least squares, fit cm."
-            )
+            remedy = "Call .fit()." if isinstance(fit, Model) else "Pass what .fit() returns."
+            if not type(fit).__module__.startswith("intervalstats"):
+                remedy = "For plain least squares, fit cm."
             raise InputError(
-                f"{quote(name)} is a {type(fit).__name__}, not this package's results. {remedy}"
+                f"{quote(name)} is a {type(fit).__name__}, not the fit of one of this package's "
+                f"models. {remedy}"
             )
     columns = {name: fit.comparison_column() for name, fit in fits.items()}
     cells, recoded = _on_shared_rows([column.cells for column in columns.values()])

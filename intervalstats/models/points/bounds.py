@@ -1,7 +1,7 @@
 """Sharp bounds on the least-squares coefficients and predictions."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -196,6 +196,12 @@ class BoundsEstimator(PointEstimator[BoundsEstimate]):
         }
         return BoundsEstimate(equations, bounds, influence=bounds)
 
+    def losses(self, estimate: BoundsEstimate, sample: Sample, tau: float) -> dict[str, Array]:
+        """Score the centre of the bounds, since a wide interval would hit by its width alone."""
+        lower, upper = estimate.equations.values()
+        centre = Estimate({"": replace(lower, coef=(lower.coef + upper.coef) / 2)}, line)
+        return super().losses(cast(BoundsEstimate, centre), sample, tau)
+
 
 class Bounds(PointModel[BoundsEstimator, BoundsResults]):
     r"""Every least-squares fit that the intervals allow, with no assumption about the errors.
@@ -239,6 +245,6 @@ class Bounds(PointModel[BoundsEstimator, BoundsResults]):
             (sample.lower, sample.upper),
             sample.index,
             "That makes the bounds infinite. State a limit that you can defend, as in "
-            "[lo, np.minimum(hi, limit)] or [lower(y), np.minimum(upper(y), limit)], and report "
-            "how the bounds depend on it.",
+            "[np.maximum(lo, 0), np.minimum(hi, limit)], and report how the bounds depend on it. "
+            "For an interval column y, the two ends are lower(y) and upper(y).",
         )

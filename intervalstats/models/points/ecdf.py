@@ -1,6 +1,7 @@
 """The distribution of one column of intervals, estimated without a model."""
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, wraps
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,27 @@ from intervalstats.solvers.turnbull import turnbull
 from intervalstats.wording import count, listing
 
 
+def _ends_are_not_weights(function: Callable[..., "ECDF"]) -> Callable[..., "ECDF"]:
+    """Refuse ``ecdf(lo, hi)``, written as R's ``Surv(lo, hi)``, where hi would be the weights."""
+
+    @wraps(function)
+    def checked(*arguments: Any, **named: Any) -> "ECDF":
+        if len(arguments) == 2 and arguments[1] is not None:
+            ends, second = _read(arguments[0])[0], np.ravel(arguments[1])
+            plain = np.array_equal(ends.lower, ends.upper, equal_nan=True)
+            could_be_ends = second.dtype.kind in "fiu" and len(second) == len(ends)
+            if plain and could_be_ends and not (second < ends.lower).any():
+                raise InputError(
+                    "ecdf has two columns of numbers, which may be the two ends, or values and "
+                    "weights. Pass the ends together, as in ecdf(data[['lo', 'hi']]), or name the "
+                    "second column with weights=."
+                )
+        return function(*arguments, **named)
+
+    return checked
+
+
+@_ends_are_not_weights
 def ecdf(intervals: Any, weights: Any = None) -> "ECDF":
     r"""Estimate the distribution of values that are known only by their intervals.
 
@@ -31,7 +53,7 @@ def ecdf(intervals: Any, weights: Any = None) -> "ECDF":
     Parameters
     ----------
     intervals : Series, DataFrame, Intervals or array_like
-        A pandas interval column, two columns of ends, or plain numbers for exact values. Write
+        A pandas interval column, a frame of the two ends, or plain numbers for exact values. Write
         an open end as ``-inf`` or ``inf``. Rows in which both ends are missing are left out.
     weights : array_like, optional
         A weight for each row. Only their ratios matter. A Series is matched by its index.

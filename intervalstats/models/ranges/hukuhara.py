@@ -130,7 +130,7 @@ class SetArithmeticResults(RangeResults[RM, SE]):
             facts.append(("Delta", Numbers("[{}, {}]", (self.delta.lower, self.delta.upper))))
         if not estimator.hukuhara:
             lacking = len(self.rows_without_residual)
-            return [*facts, ("Hukuhara", "not imposed"), ("Rows with no residual", lacking)]
+            return [*facts, ("Hukuhara", "not imposed"), ("Rows that break it", lacking)]
         facts.append(("Binding rows", len(self.binding_rows)))
         if self._limited and not np.isnan(self.constraint_pvalue):
             facts.append(("Constraint p-value", figure(self.constraint_pvalue, ".3g")))
@@ -157,8 +157,8 @@ class SetArithmeticResults(RangeResults[RM, SE]):
             )
         if self._fit.spread.delta < 0:
             notes.append(
-                "The systematic part is wider than the response on average, so the spread of Delta "
-                "is subtracted from it."
+                "Delta is the intercept, as an interval. Here the terms alone are wider than the "
+                "response on average, so Delta's spread is subtracted from theirs and not added."
             )
         return notes
 

@@ -39,6 +39,7 @@ from intervalstats.models.ranges.family import (
 )
 from intervalstats.models.ranges.results import RangeResults
 from intervalstats.models.ranges.spread import SpreadEstimate, SpreadFit, SpreadProblem
+from intervalstats.report.cells import Cell, Numbers
 from intervalstats.solvers.least_squares import QR
 
 
@@ -68,8 +69,8 @@ class _RobustSpread(linear.LeastSquaresInfluence):
 
 
 _NOTE = (
-    "A constraint biases a coefficient, so the spread's errors, tests, intervals and marginal "
-    "effects are those of ordinary least squares (OLS), with no constraint."
+    "The spread's errors, tests, intervals and marginal effects are those of ordinary least "
+    "squares (OLS), which no constraint can bias."
 )
 
 
@@ -188,6 +189,15 @@ class ConstrainedResults(RangeResults[RM, ConstrainedEstimate]):
         if (np.abs(ordinary[self._spread_rows] - nearest) > 1e-7 * size[self._spread_rows]).any():
             beside["least_squares"] = self._in_spread_rows(ordinary[self._spread_rows])
         return {**beside, **columns, "at_constraint": self._fit.constrained}
+
+    def _compared(self) -> dict[tuple[str, str], tuple[Cell, Cell]]:
+        """An error that belongs to another estimate than the one above it stands beside its own."""
+        cells, errors = super()._compared(), self._columns(0.05)["std_err"]
+        both = zip(self._fit.coef, self._shown(self._fit.ordinary), errors, strict=True)
+        for key, (own, ordinary, error) in zip(self._fit.keys, both, strict=True):
+            if abs(own - ordinary) > 1e-6 * error:
+                cells[key] = cells[key][0], Numbers("OLS {} ({})", (ordinary, error))
+        return cells
 
     def _band_name(self, alpha: float) -> str:
         held = self._fit.spread.binding.any() or "least_squares" in self._columns(alpha)

@@ -87,15 +87,19 @@ class RangeResults(PlottedResults[RM, RE]):
             found[part] = 1 - error / total if total else np.nan
         return pd.Series(found)
 
+    def _is_centred(self, part: str) -> bool:
+        sample = self.model.sample
+        if part == "spr" and (x := sample.x.spread) is not None:
+            return x.intercept or linear.spans(x, np.ones(len(sample)), sample.weights)
+        return self._has_constant
+
     @cached_property
     def _variances(self) -> dict[str, float]:
         """The mean square of each part of the response: about its mean, if a constant is fitted."""
         sample, found = self.model.sample, {}
         magnitude = max(-sample.lower.min(), sample.upper.max())
         for part in ("mid", "spr", "lower", "upper"):
-            y, centred = getattr(sample, part), self._has_constant
-            if part == "spr" and (x := sample.x.spread) is not None:
-                centred = x.intercept or linear.spans(x, np.ones(len(y)), sample.weights)
+            y, centred = getattr(sample, part), self._is_centred(part)
             flat = centred and is_constant(y, magnitude)
             found[part] = 0.0 if flat else deviation(y, sample.weights, None if centred else 0) ** 2
         return found
@@ -203,6 +207,11 @@ class RangeResults(PlottedResults[RM, RE]):
         if left_out := list(dict.fromkeys(name for name in offered if name not in used)):
             notes.append(
                 f"Left out, as a constant width or size explains nothing: {listing(left_out, 10)}."
+            )
+        if not (self._is_centred("mid") and self._is_centred("spr")):
+            notes.append(
+                "An equation without a constant has an uncentred R-squared, which is measured from "
+                "zero and so is larger. To compare this fit with others, use the MSE."
             )
         spr = self._fit.function.mid_and_spread(self._fit.parameters, sample.x)[1]
         inverted = spr < -1e-9 * sample.spr.max()

@@ -1,6 +1,5 @@
 """The results of interval-censored regression."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +8,8 @@ import pandas as pd
 from scipy import special
 
 from intervalstats.errors import InputError, NoMaximumError
+from intervalstats.inference.base import Inference
+from intervalstats.inference.replicates import ByReplicates
 from intervalstats.models.base.linear import spans
 from intervalstats.models.base.tables import Hint, Likelihood, Measure
 from intervalstats.models.points.intreg import diagnostics, estimation
@@ -127,27 +128,39 @@ class IntRegResults(IntRegPlots):
         Summary
             A table to print. It also has ``as_html``, ``as_latex`` and ``as_csv``.
         """
-        summary, pvalue, rival = super().summary(alpha), self._variance_pvalue(), self._rival
-        (left, right), notes = map(list, summary.facts), []
+        return super().summary(alpha)
+
+    def _facts(self) -> tuple[list[Fact], list[Fact]]:
+        (left, right), pvalue, rival = super()._facts(), self._variance_pvalue, self._rival
         if not np.isnan(pvalue):
             template, shown = ("p < {}", 0.001) if pvalue < 0.001 else ("p = {}", pvalue)
             left.append(("Constant variance", Numbers(template, (shown,), ".3f")))
         if rival is not None:
             left.append((f"Best other AIC ({rival.name})", figure(rival.aic, ".2f")))
+        return left, right
+
+    def _all_notes(self) -> list[str]:
+        """Doubts about the assumptions come first."""
+        notes, rival = [], self._rival
         if better := rival and rival.is_clearly_better(self.aic, self._inference.covariance):
             notes.append(
                 f"The {rival.name!r} distribution fits clearly better: its AIC is lower by "
                 f"{self.aic - rival.aic:,.0f}. Refit with dist={rival.name!r} before you rely on "
                 "these estimates and tests."
             )
-        if pvalue < 0.01 and self.model.sample.x.spread is None:
+        if self._variance_pvalue < 0.01 and self.model.sample.x.spread is None:
             notes.append(
                 "The variance does not look constant, which can bias the estimates. "
                 + ("If that remains under the better distribution, name" if better else "Name")
                 + " what it depends on after a bar, as in y ~ x | x."
             )
-        return replace(summary, facts=(left, right), notes=notes + summary.notes)
+        return notes + super()._all_notes()
 
+    def _from_replicates(self, replicates: ByReplicates) -> Inference:
+        vars(self).pop("_variance_pvalue", None)  # the clusters may have changed
+        return super()._from_replicates(replicates)
+
+    @cached_property
     def _variance_pvalue(self) -> float:
         """With a scale equation, the test is that of its slopes."""
         z = self.model.sample.x.spread
@@ -177,7 +190,7 @@ class IntRegResults(IntRegPlots):
             "Open above": np.isinf(likelihood.upper),
         }
         return [
-            ("Distribution", self._distribution.name),
+            Measure("Distribution", self._distribution.name),
             *((label, int(np.count_nonzero(mask))) for label, mask in kinds.items()),
         ]
 

@@ -39,6 +39,10 @@ def hidden_regression(
 
     if estimator.loss != "squared" and sample.spr.any():
         sample = _at_least_as_wide(estimator, sample, points, centre)
+    if is_line and (factor := centre.scaling.x_factor) is not None:
+        # Scaling silences a constant column. Unsilenced, its coefficient is seen to be unknown.
+        scaling = replace(centre.scaling, x_factor=np.where(factor == 0, 1, factor))
+        centre = replace(centre, scaling=scaling)
     smoother = Smoother.of(centre, estimator.net_of_offset(sample), estimator.rank)
     projection = replace(smoother.projection, negligible=100 * _SLIGHT if is_line else 1e-9)
     net = estimator.net_of_offset(exact).lower - centre.scaling.y_center

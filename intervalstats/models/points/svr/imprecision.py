@@ -2,6 +2,7 @@
 
 import copy
 from functools import cached_property
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
@@ -24,6 +25,10 @@ from intervalstats.report import imprecision
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import Cell, Numbers, figure
 from intervalstats.report.summary import Summary, Table
+from intervalstats.wording import listing
+
+#: A summary says so if the penalty takes more than this share of a coefficient.
+_NOTICEABLE = 0.1
 
 
 class ImpreciseResults(PlottedResults[Any, SVREstimate]):
@@ -172,6 +177,14 @@ class ImpreciseResults(PlottedResults[Any, SVREstimate]):
                 "An open end lets a hidden value be arbitrarily far out, so ranges and limits can "
                 "be infinite. Fit intreg, or give the open ends a limit that you can defend, as in "
                 "[lo, np.minimum(hi, 500)]."
+            )
+        if self._fit.equations and (shrunk := self._smoother.shrinkage() > _NOTICEABLE).any():
+            names = listing([name for _, name in compress(self._fit.keys, shrunk)])
+            notes.append(
+                f"The penalty pulls the estimate and the range of {names} towards zero, by up to "
+                f"{self._smoother.shrinkage().max():.0%}, because lambda is large or the rows say "
+                "little about them. The confidence limits, and the bounds of ismf.bounds, are free "
+                "of the penalty."
             )
         if not self._fit.equations:
             first = "predict_range() and plot() show how far the curve"

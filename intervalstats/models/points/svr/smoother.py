@@ -79,6 +79,13 @@ class Smoother:
         at_centre = self.fit.scaling.coefficients(np.zeros(len(self.whitener)), self.intercept)
         return self.projection.ends(self.directions.coef) + at_centre[:, None]
 
+    def shrinkage(self) -> Array:
+        """The share of each coefficient of a line that the penalty takes: λ (Φ'PΦ + λI)⁻¹ⱼⱼ."""
+        shares = self.fit.lam * np.square(self.whitener).sum(axis=1)
+        if self.intercept and self.fit.scaling.x_center is not None:
+            shares[0] = 0  # centring frees the intercept from the pull towards zero
+        return shares
+
     def prediction_ranges(self, x: Predictors) -> Array:
         projection, directions = self.projection, self.directions
         ends = projection.for_rows(x, lambda rows: projection.ends(directions.latent(rows)))
