@@ -7,7 +7,7 @@ from dataclasses import InitVar, dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from intervalstats.report import cells
+from intervalstats.report import cells, tabular
 from intervalstats.report.cells import Cell
 
 Fact = tuple[str, Cell]
@@ -156,33 +156,22 @@ class Summary:
         Returns
         -------
         str
-            A fragment as wide as the line. It needs ``\usepackage{booktabs}``.
+            A fragment as wide as the line. It needs ``\usepackage{booktabs}``. A table that is too
+            wide for the page of an ``article`` gets smaller type, and then two lines for its long
+            cells. One that is still too wide, or too long, is cut into parts that each repeat the
+            labels and the header.
         """
-
-        def line(row: list[Cell]) -> str:
-            written = [cells.as_latex(cell) for cell in row]
-            if len(row) == 1:
-                return rf"\textit{{{written[0]}}} \\"
-            return " & ".join(written) + r" \\" if row else r"\midrule"
-
-        blocks = [(_FACTS, facts)] if (facts := self._fact_rows()) else []
-        for table in self.tables:
-            blocks.append((table.aligns, [[*table.header], [], *table.rows]))
+        tables: list[tabular.Rows] = [[[*table.header], *table.rows] for table in self.tables]
+        size, body = tabular.typeset(self._fact_rows(), tables)
         lines = [
-            r"\begin{center}\small\setlength{\tabcolsep}{2pt}",
+            rf"\begin{{center}}\{size}\setlength{{\tabcolsep}}{{2pt}}",
             rf"\textbf{{{cells.as_latex(self.title)}}}\par\nopagebreak\smallskip",
+            *body,
         ]
-        for k, (aligns, rows) in enumerate(blocks):
-            lines += [
-                rf"\begin{{tabular*}}{{\linewidth}}{{@{{\extracolsep{{\fill}}}}{aligns}@{{}}}}",
-                *[r"\toprule"] * (k == 0),
-                *map(line, rows),
-                r"\bottomrule",
-                r"\end{tabular*}\par",
-            ]
         if self.notes:
             notes = "\\par\n".join(cells.as_latex(note) for note in self.notes)
-            lines.append(rf"\smallskip\parbox{{\linewidth}}{{\footnotesize {notes}}}")
+            note_size = "footnotesize" if size == "small" else size
+            lines.append(rf"\smallskip\parbox{{\linewidth}}{{\{note_size} {notes}}}")
         return "\n".join([*lines, r"\end{center}"])
 
     def as_csv(self) -> str:
