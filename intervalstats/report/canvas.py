@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from intervalstats.arrays import Array
-from intervalstats.errors import IntervalStatsError
+from intervalstats.errors import InputError, IntervalStatsError
 
 Axes = Any  # matplotlib is imported only when something is drawn
 Ends = tuple[Array, Array]
 
 FIT, SECOND, DATA = "#d55e00", "#0072b2", "0.35"
 _MAX_PIECES = 5_000
+_MAX_SLOTS = 50
 _CELLS = 160, 240
 _ABOVE = {
     "loc": "lower left",
@@ -27,13 +28,26 @@ _ABOVE = {
 
 
 def axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
+    """The user's axes, or those of a new figure."""
     try:
-        import matplotlib.pyplot as plt
+        import matplotlib.axes
     except ImportError as error:
         raise IntervalStatsError("Plots need matplotlib: pip install matplotlib") from error
-    return plt.subplots(figsize=(7, 4.5), layout="constrained")[1]
+    if ax is None:
+        import matplotlib.pyplot as plt
+
+        return plt.subplots(figsize=(7, 4.5), layout="constrained")[1]
+    if isinstance(ax, str):
+        raise InputError(
+            f"{ax!r} was taken for ax, the matplotlib axes to draw on. Pass it by name, as in "
+            "plot(x='age') or plot_path(equation='spr')."
+        )
+    if not isinstance(ax, matplotlib.axes.Axes):
+        raise InputError(
+            f"ax must be the matplotlib axes to draw on, but its type is {type(ax).__name__}. "
+            "Pass one of the axes that plt.subplots() makes, or leave ax out for a new figure."
+        )
+    return ax
 
 
 def beside(ax: Axes) -> Axes:
@@ -97,6 +111,9 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]] | None = None) -> None:
             text.set(text=name, parse_math=False)
         if key.get_window_extent().width <= ax.bbox.width:
             break
+    # Move any multiplier, such as 1e9, from the legend's corner to above the tick labels.
+    ax.yaxis.get_offset_text().set(x=-0.01, horizontalalignment="right")
+    ax.yaxis.OFFSETTEXTPAD = 8
     _lift_title(ax, key.get_window_extent().height / ax.figure.dpi)
 
 
@@ -121,6 +138,22 @@ def limits(*values: Array) -> tuple[float, float]:
     return float(low - below), float(high + above)
 
 
+def slot(x: Ends) -> float:
+    """The room between neighbouring positions if they are few and well apart, and otherwise 0."""
+    if not np.array_equal(*x, equal_nan=True) or np.isinf(x[0]).any():
+        return 0.0
+    places = np.unique(x[0][~np.isnan(x[0])])
+    if len(places) < 2:
+        return 1.0
+    gap = float(np.diff(places).min())
+    return gap if np.ptp(places) < _MAX_SLOTS * gap else 0.0
+
+
+def half_width(slots: float) -> float:
+    """How far a band reaches either side of its position, as a share of one of so many slots."""
+    return min(0.035 * slots, 0.28)
+
+
 def _greys(most: float) -> dict[str, Any]:
     from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 
@@ -141,7 +174,8 @@ def overlaps(x: Array, y: Ends, weights: Array) -> tuple[Array, Array, Array, Ar
 def shade(ax: Axes, x: Ends, y: Ends, weights: Array, span: tuple[float, float]) -> None:
     """Draw interval data, darker where more rows overlap.
 
-    Few rows are drawn one by one, and many as an image of the counts.
+    Few rows are drawn one by one, and many as an image of the counts. Where there is room, exact
+    rows stand beside the intervals that would hide them.
     """
     from matplotlib.collections import LineCollection
 
@@ -150,6 +184,13 @@ def shade(ax: Axes, x: Ends, y: Ends, weights: Array, span: tuple[float, float])
     left, right = (np.clip(end[shown], *x_span) for end in x)
     bottom, top = (np.clip(end[shown], *span) for end in y)
     weights, point = weights[shown], bottom == top
+    if point.any() and not point.all() and (room := slot((left, right))):
+        start = room * half_width(np.ptp(left) / room + 1)
+        x_span = limits(left - start, left + start + 0.28 * room)
+        _dots(ax, left[point] + start, bottom[point], 0.28 * room, span)
+        left, right, bottom, top, weights, point = (
+            each[~point] for each in (left, right, bottom, top, weights, point)
+        )
     boxes = bool((left < right).any())
     at, low, high, depth = overlaps(left, (bottom, top), weights)
     distinct = len(np.unique(left))
@@ -166,8 +207,24 @@ def shade(ax: Axes, x: Ends, y: Ends, weights: Array, span: tuple[float, float])
             lines.set_capstyle("butt")
             ax.add_collection(lines)
         if point.any():
-            ax.scatter(left[point], bottom[point], s=9, color=DATA, alpha=0.5, linewidths=0)
+            rim = {"edgecolors": "white", "linewidths": 0.4, "s": 12, "alpha": 0.8, "zorder": 2.2}
+            look = rim if len(at) else {"linewidths": 0, "s": 9, "alpha": 0.5}
+            ax.scatter(left[point], bottom[point], c=DATA, **look)
     ax.set(xlim=x_span, ylim=span)
+
+
+def _dots(ax: Axes, x: Array, y: Array, width: float, span: tuple[float, float]) -> None:
+    """Exact rows as a histogram on its side: those of like height line up to the right of x."""
+    scale = ax.yaxis.get_transform()
+    low, high = scale.transform(span)
+    height = np.digitize(scale.transform(y), np.linspace(low, high, 80))
+    order = np.lexsort((height, x))
+    x, y, height = x[order], y[order], height[order]
+    first = np.append(True, (np.diff(x) != 0) | (np.diff(height) != 0))
+    rank = np.arange(len(x)) - np.flatnonzero(first)[np.cumsum(first) - 1]
+    kept = rank % (1 + len(x) // _MAX_PIECES) == 0
+    at = x + width * rank / max(rank.max(), 10)
+    ax.scatter(at[kept], y[kept], s=7, color=DATA, alpha=0.7, linewidths=0, label="exact rows")
 
 
 def rectangles(

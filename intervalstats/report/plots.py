@@ -22,15 +22,15 @@ def curve(
         )
         if np.isinf(band).any():
             ax.set_ylim(span)
+        at, look = grid, {"color": SECOND, "alpha": 0.35, "linewidth": 0, "zorder": 3}
+        if discrete:  # a box for each level, wider than the marker and the data's bar
+            at = np.add.outer(grid, canvas.half_width(len(grid)) * np.array([-1, 1, np.nan]))
+            lows, highs = np.repeat([lows, highs], 3, axis=2)
+            look |= {"alpha": 0.45, "linewidth": 0.8}
         for k, (low, high) in enumerate(zip(lows, highs, strict=True)):
-            name = None if k else names[1]
-            if discrete:
-                ax.vlines(grid, low, high, color=SECOND, linewidth=2.5, label=name, zorder=3)
-            else:
-                ax.fill_between(
-                    grid, low, high, color=SECOND, alpha=0.35, linewidth=0, label=name, zorder=3
-                )
-    style = {"marker": "D", "linestyle": "", "markersize": 5} if discrete else {"linewidth": 2}
+            ax.fill_between(at.ravel(), low, high, label=None if k else names[1], **look)
+    size = np.clip(100 / len(grid), 2, 5)
+    style = {"marker": "D", "linestyle": "", "markersize": size} if discrete else {"linewidth": 2}
     for k, line in enumerate(np.reshape(fitted, (len(grid), -1)).T):
         ax.plot(grid, line, color=FIT, label=None if k else names[0], zorder=4, **style)
     if fitted.ndim == 2 and discrete:
@@ -59,7 +59,16 @@ def agreement(ax: Axes, fitted: Array, observed: Array) -> None:
 
 
 def in_colours(ax: Axes, x: Ends, y: Ends, groups: dict[str, Array]) -> None:
-    """Groups of rows as segments or rectangles, each group in its own colour."""
+    """Groups of rows as segments or rectangles, each group in its own colour.
+
+    Groups that share a few positions stand side by side at each.
+    """
+    room, places = canvas.slot(x), [np.unique(x[0][rows]) for rows in groups.values()]
+    if room and len(shared := np.concatenate(places)) > len(np.unique(shared)):
+        at = x[0].copy()
+        for k, rows in enumerate(groups.values()):
+            at[rows] += 0.7 * room * ((k + 0.5) / len(groups) - 0.5)
+        x = at, at
     x_span, span, entries = canvas.limits(*x), canvas.limits(*y), []
     for k, (name, rows) in enumerate(groups.items()):
         left, right = (np.clip(end[rows], *x_span) for end in x)

@@ -134,3 +134,79 @@ def test_the_default_plot_of_many_rectangles_shows_mids_and_spreads(bp):
     close(spreads.collections[0].get_offsets().T, [(high - low) / 2, observed.spr])
     assert spreads.get_title() == "Spread, R² = 0.26"
     assert mids.bbox.x1 < spreads.get_tightbbox().x0
+
+
+@pytest.mark.parametrize(("times", "plus"), [(1e9, 0), (1e-5, 5000)])
+def test_the_multiplier_of_the_axis_clears_the_legend_and_the_ticks(data, times, plus):
+    data[["lo", "hi"]] = data[["lo", "hi"]] * times + plus
+    fit = ismf.lasso("[lo, hi] ~ x", data).fit()
+    for ax in map(drawn, (fit.plot(), fit.plot_cv())):
+        multiplier = ax.yaxis.get_offset_text()
+        assert multiplier.get_text()
+        box, top = multiplier.get_window_extent(), ax.get_ylim()[1]
+        ticks = [tick for tick in ax.get_yticklabels() if tick.get_position()[1] <= top]
+        assert not any(box.overlaps(each.get_window_extent()) for each in (ax.get_legend(), *ticks))
+        assert box.x0 >= 0
+
+
+@pytest.mark.parametrize("equation", ["mid", "spr"])
+def test_the_path_does_not_depend_on_units(data, equation):
+    def curves(rows):
+        ax = ismf.lasso("[lo, hi] ~ [a, b] + x + g", rows, lam=0.1).fit().plot_path(None, equation)
+        assert "SD" in ax.get_ylabel()
+        return [line.get_ydata() for line in ax.lines[1:-1]]
+
+    rescaled = data.assign(a=data.a * 1000, b=data.b * 1000)
+    np.testing.assert_allclose(curves(rescaled), curves(data), atol=1e-6)
+
+
+@pytest.mark.parametrize("levels", [3, 200])
+def test_the_path_is_scaled_by_weighted_deviations(levels):
+    x, e, w = np.random.default_rng(0).random((3, 2000))
+    g = np.arange(2000) % levels
+    rows = {"x": x, "y": x + e + 50 * (g == 1), "g": g, "w": w}
+    fit = ismf.lasso("[y, y + 1] ~ x + C(g)", rows, lam=0.1, weights="w").fit()
+    ax = fit.plot_path()
+    for name, column in (("x", x), ("C(g)[1]", g == 1)):
+        deviation = np.sqrt(np.cov(column, aweights=w, ddof=0))
+        line = ax.lines[legend(ax).index(name) - len(legend(ax))]
+        close(line.get_ydata(), fit.path["mid"][name] * deviation)
+
+
+def test_the_effect_of_an_interval_is_labelled_as_that_of_its_mid(data):
+    fit = ismf.crm("[lo, hi] ~ [a, b] + x", data).fit()
+    assert fit.plot_effect().get_xlabel() == "mid of [a, b], at its median spread"
+    assert fit.plot_effect("x").get_xlabel() == "x"
+    assert fit.plot(x="[a, b]").get_xlabel() == "[a, b]"
+
+
+@pytest.mark.parametrize("dist", ["normal", "lognormal"])
+def test_exact_rows_and_the_band_stand_out_from_the_bar_of_a_level(data, dist):
+    data.loc[data.z < 2.5, ["lo", "hi"]] = 15.0
+    ax = drawn(ismf.intreg("[lo, hi] ~ g", data, dist).fit().plot())
+    band, dots, bars = ax.collections
+    assert "exact rows" in legend(ax)
+    at, height = dots.get_offsets().T
+    assert len(np.unique(at)) == (data.z < 2.5).sum() and (height == 15).all()
+    points = np.diff(ax.transData.transform([(0, 1), (1, 1)])[:, 0]) * 72 / ax.figure.dpi
+    edge = bars.get_linewidth()[0] / 2 / points
+    assert edge < (at % 1).min() and (at % 1).max() < 0.5
+    assert edge < band.get_paths()[0].vertices[:, 0].max()
+
+
+def test_many_exact_rows_make_few_dots_and_keep_their_outliers():
+    y = np.append(np.random.default_rng(0).normal(size=40_000), 30)
+    rows = {"lo": y - (np.arange(len(y)) < 100), "hi": y, "g": np.arange(len(y)) % 2}
+    dots = ismf.intreg("[lo, hi] ~ C(g)", rows).plot().collections[0].get_offsets()
+    assert len(dots) < 6000 and dots[:, 1].max() == 30
+
+
+@pytest.mark.parametrize("name", ["intreg", "svr", "lir", "lasso"])
+def test_every_plot_refuses_what_is_not_axes(data, name):
+    fit = getattr(ismf, name)("[lo, hi] ~ x", data).fit()
+    plots = [getattr(fit, each) for each in dir(fit) if each.startswith("plot")]
+    for plot in (*plots, fit.model.plot):
+        with pytest.raises(ism.InputError, match=r"'x' was taken for ax.*plot\(x="):
+            plot(ax="x")
+    with pytest.raises(ism.InputError, match="its type is ndarray"):
+        fit.plot(plt.subplots(2)[1])

@@ -1,5 +1,6 @@
 """Results that can draw themselves."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -48,6 +49,8 @@ class PlottedResults(Results[M, E]):
     ) -> Axes:
         """Draw the prediction as one predictor varies, without the data.
 
+        An interval predictor varies by its mid, and keeps its median spread.
+
         Parameters
         ----------
         x : str, optional
@@ -65,6 +68,8 @@ class PlottedResults(Results[M, E]):
         """
         effect, ax = vary(self.model.design, x), canvas.axes(ax)
         self._draw_effect(ax, effect, alpha)
+        if not np.array_equal(*effect.observed, equal_nan=True):
+            effect = replace(effect, label=f"mid of {effect.label}, at its median spread")
         return self._finish(ax, effect)
 
     def plot_residuals(self, ax: Axes | None = None) -> Axes:

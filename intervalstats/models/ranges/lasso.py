@@ -6,9 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from intervalstats import checks
-from intervalstats.arrays import Array
+from intervalstats.arrays import Array, mean
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference.covariance import Covariance
@@ -111,7 +112,9 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
         return {"λ min": curve.grid[curve.best()], "λ 1se": curve.grid[curve.within_one_se()]}
 
     def plot_path(self, ax: Axes | None = None, equation: str = "mid") -> Axes:
-        """Draw the slopes of one equation against λ.
+        """Draw the slopes of one equation against λ, each times its column's standard deviation.
+
+        That makes them comparable, whatever their units. :attr:`path` has the slopes themselves.
 
         Parameters
         ----------
@@ -126,8 +129,10 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
             The axes.
         """
         marks, path, ax = self._marks(equation), self.path[equation], canvas.axes(ax)
-        plots.path(ax, path.index.to_numpy(), path.to_numpy(), list(path.columns), marks)
-        canvas.label(ax, "λ", "coefficient", f"{EQUATIONS[equation]} equation")
+        sample, layout = self.model.sample, self._fit.function.layouts[equation]
+        scaled = path.to_numpy() * _deviations(layout.matrix(sample.x), sample.weights)
+        plots.path(ax, path.index.to_numpy(), scaled, list(path.columns), marks)
+        canvas.label(ax, "λ", "coefficient × SD of its column", f"{EQUATIONS[equation]} equation")
         return ax
 
     def plot_cv(self, ax: Axes | None = None, equation: str = "mid") -> Axes:
@@ -283,6 +288,14 @@ class Lasso(SetArithmeticModel[LassoEstimator, LassoResults]):
         lams = {part: _check_lam(value) for part, value in zip(PARTS, pair, strict=True)}
         estimator = LassoEstimator(tau, model, hukuhara, lams, checks.flag("scale", scale))
         super().__init__(endog, exog, estimator, **options)
+
+
+def _deviations(x: Any, weights: Array) -> Array:
+    """The standard deviation of each column of a dense or a sparse matrix."""
+    centre = mean(x, weights)
+    if sparse.issparse(x):
+        return np.sqrt(np.maximum(mean(x.power(2), weights) - centre**2, 0))
+    return np.sqrt(mean((x - centre) ** 2, weights))
 
 
 def _held_out_error(problem: lasso.Lasso, grid: Array, fold: Fold) -> Array:
