@@ -140,10 +140,11 @@ def plot_intervals(
     y : str
         The intervals on the vertical axis: a column's name, or a term such as ``"[lo, hi]"``.
     x : str, optional
-        Intervals, numbers or dates for the horizontal axis. By default it is the index if that
-        holds dates; otherwise the rows stand side by side, in the order of their mids.
+        Intervals, numbers, dates or categories for the horizontal axis. By default it is the index
+        if that holds dates; otherwise the rows stand side by side, in the order of their mids.
     by : str, array_like or a list of these, optional
-        Up to ten groups, each drawn in its own colour.
+        Up to ten groups, each drawn in its own colour. If ``x`` has few values, the groups stand
+        side by side at each.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, in a new figure.
     missing_end : {"raise", "open", "drop"}
@@ -169,6 +170,7 @@ def plot_intervals(
             "Merge some groups, or draw a part of the rows."
         )
     ax, along = canvas.axes(ax), frame.index if x is None else frame.get(x)
+    levels = None
     if isinstance(getattr(along, "dtype", None), pd.PeriodDtype):
         along = pd.PeriodIndex(along).to_timestamp()
     if pd.api.types.is_datetime64_any_dtype(along):
@@ -178,6 +180,10 @@ def plot_intervals(
         order = np.concatenate([own[np.argsort(heights.mid[own])] for own in groups.values()])
         rank = np.argsort(order) + 1.0
         places, x_label = Intervals(rank, rank), "rows, in the order of their mids"
+    elif isinstance(along, pd.Series) and _is_factor(along):
+        coded = pd.Categorical(along.mask(tables.is_blank(along))).remove_unused_categories()
+        codes = np.where(coded.codes < 0, np.nan, coded.codes)
+        places, x_label, levels = Intervals(codes, codes), x, list(map(str, coded.categories))
     else:
         places, x_label = _read(frame, x, missing_end), x
 
@@ -191,15 +197,21 @@ def plot_intervals(
     else:
         named = {", ".join(map(str, group)): own[present[own]] for group, own in groups.items()}
         plots.in_colours(ax, *ends, named)
-    canvas.label(ax, str(x_label), str(y))
+    canvas.label(ax, str(x_label), str(y), levels=levels)
     return ax
+
+
+def _is_factor(column: pd.Series) -> bool:
+    is_named = tables.holds(column) in ("text", "category", "boolean")
+    return is_named and tables.interval_ends(column) is None
 
 
 def _read(frame: pd.DataFrame, term: Any, missing_end: str) -> Intervals:
     """A column or a term as intervals, NaN where missing, read as a formula's response is."""
     checks.choice("missing_end", missing_end, ("raise", "open", "drop"))
-    text = f"Q({str(term)!r})" if term in frame.columns else term
-    return Intervals(*read_intervals(text, frame, missing_end))
+    if term in frame.columns:  # errors show a name in backticks as it is
+        term = f"Q({str(term)!r})" if "`" in str(term) else f"`{term}`"
+    return Intervals(*read_intervals(term, frame, missing_end))
 
 
 def _read_all(frame: pd.DataFrame, terms: Any, missing_end: str) -> dict[Any, Intervals]:

@@ -71,3 +71,36 @@ def test_the_plot_shows_every_row(data, x, by):
     ax.figure.canvas.draw()
     assert sum(len(shapes.get_paths()) for shapes in ax.collections) == 59
     assert ax.get_ylim()[0] < data.lo.min()
+
+
+@pytest.mark.parametrize("x", ["year", "day", "name"])
+def test_groups_stand_side_by_side_at_few_positions(data, x):
+    data["year"] = 2000 + np.arange(60) // 15
+    data["name"] = data.year.astype(str)
+    data["day"] = pd.to_datetime(data.name, format="%Y")
+    u, v, w = (
+        np.unique(line.get_xdata()) for line in plot_intervals(data, "[lo, hi]", x, "g").lines
+    )
+    assert (u < v).all() and (v < w).all() and (w[:-1] < u[1:]).all()
+    assert x != "year" or np.allclose(v, [2000, 2001, 2002, 2003])
+
+
+def test_groups_keep_positions_that_they_do_not_share(data):
+    close(plot_intervals(data, "[lo, hi]", "x", "g").lines[0].get_xdata(), data.x[data.g == "u"])
+    close(plot_intervals(data, "[lo, hi]", "g", "g").lines[0].get_xdata(), np.zeros(20))
+
+
+def test_categories_go_on_the_horizontal_axis(data):
+    data["ordered"] = pd.Categorical(data.g, ["w", "unused", "v", "u"])
+    data["bracket"] = pd.cut(data.z, [0, 2, 4])
+    data.loc[100, "g"] = None
+    for x, levels in (("g", "uvw"), ("ordered", "wvu")):
+        ax = plot_intervals(data, "[lo, hi]", x)
+        assert [tick.get_text() for tick in ax.get_xticklabels()] == list(levels)
+    assert plot_intervals(data, "[lo, hi]", "bracket").get_xlim()[1] > 4
+
+
+def test_an_error_gives_a_columns_own_name(data):
+    for call in (plot_intervals, describe):
+        with pytest.raises(ism.InputError, match=r"^'g' holds text"):
+            call(data, "g")
