@@ -56,6 +56,8 @@ class Expression:
     #: a summary such as ``x.mean()``.
     states: dict[str, dict[str, Any]] = field(default_factory=dict)
     summaries: dict[str, Any] = field(default_factory=dict)
+    #: By column, the dtype in which it can have gaps. New rows that are all blank cannot show it.
+    dtypes: dict[str, Any] = field(default_factory=dict)
     #: The calls whose value in a row depends on other rows, as a lag or a rank does.
     across: set[str] = field(default_factory=set)
     #: Whether that is still to be found out. Operators and ufuncs cannot mix rows.
@@ -277,7 +279,12 @@ class _Run:
         values = self.inputs[name]
         if isinstance(values, pd.DataFrame):
             return values.copy()
-        values = gaps.tidy(values)
+        values, dtypes = gaps.tidy(values), self.expression.dtypes
+        if gaps.is_empty(values):
+            if name in dtypes:
+                return Values(gaps.blank(dtypes[name], values.rename(name)))
+        elif name not in dtypes and (holds := columns.holds(values)) != "interval":
+            dtypes[name] = {"boolean": "boolean", "number": float}.get(holds, values.dtype)
         if values.dtype != float and columns.holds(values) == "number":
             numbers = columns.to_numbers(values, repr(name))
             is_whole = values.dtype.kind in "iu"

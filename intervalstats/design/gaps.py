@@ -31,7 +31,7 @@ class Values(pd.Series):
         return values
 
     def __invert__(self) -> "Values":
-        return Values(~tidy(self))  # among Python objects, ~True is -2
+        return Values(~_truth(self))  # among Python objects, ~True is -2
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         def plain(*args: Any, **kwargs: Any) -> Any:
@@ -95,6 +95,21 @@ def _comparison(name: str) -> Callable[..., Any]:
     return method
 
 
+def _truth(values: Any) -> Any:
+    """An operand of ``&``, ``|`` or ``~``, stored so that its gaps count as unknown."""
+    if not isinstance(values, pd.Series):
+        return values
+    return blank("boolean", values) if is_empty(values) else tidy(values)
+
+
+def _logical(name: str) -> Callable[..., Any]:
+    def method(self: Values, other: Any) -> Any:
+        result = getattr(_truth(self), name)(_truth(other))
+        return Values(result) if isinstance(result, pd.Series) else result
+
+    return method
+
+
 def _replacement(name: str) -> Callable[..., Any]:
     def method(self: Values, cond: Any, *args: Any, **kwargs: Any) -> Any:
         cond = cond(self) if callable(cond) else cond
@@ -105,12 +120,23 @@ def _replacement(name: str) -> Callable[..., Any]:
 
 
 class _Gap(float):
-    """A NaN that can be recognised, but not compared."""
+    """A NaN that can be recognised, but not compared, even after arithmetic."""
 
-    def _refuse(self, other: object) -> NoReturn:
+    def _refuse(self, *_: object) -> NoReturn:
         raise TypeError
 
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __bool__ = _refuse
+
+    def __ne__(self, other: object) -> bool:
+        return other is self or self._refuse()  # pd.isna asks whether v != v
+
+    def __eq__(self, other: object) -> bool:
+        return not self.__ne__(other)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        plain = (np.nan if isinstance(each, _Gap) else each for each in inputs)
+        result = getattr(ufunc, method)(*plain, **kwargs)
+        return self if isinstance(result, float) and np.isnan(result) else result
 
 
 def _cell_by_cell(name: str) -> Callable[..., Any]:
@@ -131,6 +157,13 @@ def _cell_by_cell(name: str) -> Callable[..., Any]:
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     setattr(Values, _name, _comparison(_name))
     setattr(Values, f"__{_name}__", _comparison(f"__{_name}__"))
+for _name in ("and", "or", "xor", "rand", "ror", "rxor"):
+    setattr(Values, f"__{_name}__", _logical(f"__{_name}__"))
+for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
+    setattr(_Gap, f"__{_name}__", lambda gap, _: gap)
+    setattr(_Gap, f"__r{_name}__", lambda gap, _: gap)
+for _name in ("neg", "pos", "abs", "round"):
+    setattr(_Gap, f"__{_name}__", lambda gap, *_: gap)
 Values.where, Values.mask = _replacement("where"), _replacement("mask")
 Values.map, Values.apply = _cell_by_cell("map"), _cell_by_cell("apply")
 
@@ -251,6 +284,15 @@ def _spread_out(values: Any, gaps: Array, index: pd.Index) -> Any:
     array = (column.convert_dtypes() if column.dtype.kind in "biu" else column).array
     rows = np.where(gaps, -1, np.cumsum(~gaps) - 1)
     return Values(array.take(rows, allow_fill=True), index)
+
+
+def is_empty(column: pd.Series) -> bool:
+    """Whether a column has only gaps, so that its dtype says nothing about what it stands for."""
+    return bool(len(column) and pd.isna(column.iloc[0]) and column.isna().all())
+
+
+def blank(dtype: Any, like: pd.Series) -> pd.Series:
+    return pd.Series(index=like.index, dtype=dtype, name=like.name)
 
 
 def _is_plain(column: pd.Series) -> bool:

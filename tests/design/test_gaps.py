@@ -65,6 +65,8 @@ def holds(built, expected):
         "np.where(x.isna(), 5, np.where(x > 0, 1, 2))",
         "np.where(z > 2, x, 0)",
         "x.apply(lambda v: 0 if np.isnan(v) else v)",
+        "x.apply(lambda v: 0 if pd.isna(v) else max(0, v - 1))",
+        "x.apply(lambda v: np.fmax(v - 1, 0))",
         "g.fillna('u') == 'u'",
         "x - z.mean()",
         "np.where(x.fillna(-1) > 0, 1.0, 0.0)",
@@ -73,7 +75,7 @@ def holds(built, expected):
     ],
 )
 def test_a_term_has_the_value_that_pandas_gives_on_all_rows(gappy, code):
-    expected = pd.Series(eval(code, {"np": np, **gappy}), gappy.index).astype(float)
+    expected = pd.Series(eval(code, {"np": np, "pd": pd, **gappy}), gappy.index).astype(float)
     for built in both_ways(code, gappy):
         holds(built, expected)
 
@@ -93,6 +95,12 @@ def test_a_term_has_the_value_that_pandas_gives_on_all_rows(gappy, code):
         ("z.mask(x > 0, 0)", "x"),
         ("np.digitize(x, [0, 1])", "x"),
         ("x.apply(lambda v: 1 if v > 0 else 0)", "x"),
+        ("x.apply(lambda v: max(0, v - 0.5))", "x"),
+        ("x.map(lambda v: min(1, round(abs(2 * v) ** 2, 1)))", "x"),
+        ("x.apply(lambda v: max(1, np.exp(v)))", "x"),
+        ("x.apply(lambda v: max(0, np.float64(1) - v))", "x"),
+        ("x.apply(lambda v: 1 if v else 0)", "x"),
+        ("x.apply(lambda v: 1 if v == 0 else 2)", "x"),
         ("x.map(math.floor)", "x"),
         ("x.astype(int)", "x"),
         ("np.where(x.values > 0, x.values, 0)", "x"),
@@ -132,6 +140,44 @@ def test_other_results_without_room_for_a_gap(gappy, term):
     gappy["day"] = pd.date_range("2020", periods=60).where(gappy.g.notna())
     built = design(f"z ~ {term}", gappy, {"own": lambda g: [cell == "u" for cell in g]})
     assert list(gappy.index.difference(built.sample.index)) == [115]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "flag | (z > 2)",
+        "(z > 2) & flag",
+        "~flag | (z > 2)",
+        "np.logical_or(flag, z > 2)",
+        "flag.fillna(True) & (z > 2)",
+        "x.apply(lambda v: v > 0) | (z > 2)",
+        "g.str.startswith('u') | (z > 2)",
+        "(g + 'x').fillna('ux') == 'ux'",
+    ],
+)
+def test_a_new_row_with_gaps_is_read_alone_as_among_others(gappy, code):
+    def values(built, data):
+        new = built.new_rows(data)
+        found = new.predictors.lower[:, 0] if new.complete.any() else np.nan
+        return pd.Series(found, new.index[new.complete]).reindex(data.index)
+
+    gappy["flag"] = (gappy.id % 2 == 0).astype(object)
+    new = gappy.iloc[5:9].assign(z=[1, 3, 1, 3])
+    new.loc[[105, 106], ["x", "g", "flag"]] = np.nan
+    for built in both_ways(code, gappy):
+        together = values(built, new)
+        for row in (105, 106):
+            close(values(built, new.loc[[row]]), together[[row]])
+            for gap in (None, np.nan, pd.NA, ""):
+                close(values(built, new.loc[[row]].assign(x=gap, g=gap, flag=gap)), together[[row]])
+
+
+def test_a_gap_that_cannot_change_a_condition_drops_no_row(gappy):
+    for code, z in (("flag | (z > 2)", 3), ("flag & (z > 2)", 1)):
+        for built in both_ways(code, gappy):
+            new = built.new_rows(gappy[:2].assign(flag=None, z=[z, 4 - z]))
+            assert new.complete.tolist() == [True, False]
+            close(new.predictors.lower[:, 0], [z > 2])
 
 
 def test_a_gap_moves_with_a_lag(gappy):
