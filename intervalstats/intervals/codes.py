@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -35,7 +36,7 @@ def from_codes(
     Parameters
     ----------
     codes : array_like
-        The code of each row. Case and spacing do not matter, and ``"1"`` is the code 1.
+        The code of each row. Case and spacing do not matter, and ``"01"`` is the code 1.
     brackets : dict
         For each code a ``(lower, upper)`` pair, in which None is an open end; a pandas interval; a
         label; or None for no answer. The labels are read together, as by :func:`parse_intervals`.
@@ -71,13 +72,19 @@ def from_codes(
     cells, missing = Cells.of(codes, "codes"), as_list(missing)
     if not hasattr(brackets, "items"):
         raise InputError("brackets must be a dict from each code to its (lower, upper) or label.")
-    book, no_answer = dict(brackets.items()), {"", *map(fold, missing)}
+    reader = ColumnReader(decimal, (), close_gaps, ladder, unit, as_written)
+    book = dict(brackets.items())
+    # Text codes such as "1.1" and "1.10" are different, and so are "1" and "01" if both are listed.
+    numbered = any(isinstance(code, str) and "." in reader.code(code) for code in book)
+    twins = len(set(map(reader.code, book))) < len(set(map(fold, book)))
+    key: Callable[[Any], str] = fold if numbered or twins else reader.code
+    no_answer = {"", *map(key, missing)}
     entries = {
         code: _entry(code, bracket)
         for code, bracket in book.items()
-        if not (fold(code) in no_answer or (is_scalar(bracket) and pd.isna(bracket)))
+        if not (key(code) in no_answer or (is_scalar(bracket) and pd.isna(bracket)))
     }
-    spelt = _spellings(cells.distinct, book, no_answer)
+    spelt = _spellings(cells.distinct, book, no_answer, key)
     others = [k for k, code in enumerate(cells.distinct) if code not in spelt]
     if unmapped := [k for k in others if other == "raise" or not _is_number(cells.distinct[k])]:
         exact = ' If such codes are values, pass other="exact".' * (other == "raise")
@@ -94,9 +101,9 @@ def from_codes(
         return f"{quote(book[code])} for code {quote(code)}"
 
     # With missing=["9"], the code 9 is no answer, but another code's label "9" is one.
-    in_use = {*map(fold, book), *map(fold, cells.distinct)}
-    labels = [label for label in missing if isinstance(label, str) and fold(label) not in in_use]
-    reader = ColumnReader(decimal, labels, close_gaps, ladder, unit, as_written)
+    in_use = {*map(key, book), *map(key, cells.distinct)}
+    labels = [label for label in missing if isinstance(label, str) and key(label) not in in_use]
+    reader = replace(reader, missing=labels)
     values = [cells.distinct[k] for k in others]
     answers = reader.read([*entries.values(), *values], where, cells.source)
     keys = [*entries, *values]
@@ -105,14 +112,16 @@ def from_codes(
     return cells.intervals({k: by_code[code] for k, code in enumerate(meant) if code in by_code})
 
 
-def _spellings(seen: list[Any], book: dict[Any, Any], no_answer: set[str]) -> dict[Any, Any]:
+def _spellings(
+    seen: list[Any], book: dict[Any, Any], no_answer: set[str], key: Callable[[Any], str]
+) -> dict[Any, Any]:
     """The codebook's spelling of each code that is known: " a" is "A", and "1" is 1."""
-    alike = Counter(map(fold, book))
-    folded = {fold(code): code for code in book if alike[fold(code)] == 1}
+    alike = Counter(map(key, book))
+    folded = {key(code): code for code in book if alike[key(code)] == 1}
     return {
-        code: code if code in book else folded.get(fold(code), code)
+        code: code if code in book else folded.get(key(code), code)
         for code in seen
-        if code in book or fold(code) in folded or fold(code) in no_answer
+        if code in book or key(code) in folded or key(code) in no_answer
     }
 
 

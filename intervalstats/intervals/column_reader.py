@@ -67,7 +67,16 @@ class ColumnReader:
         return answers | scales.close_gaps(answers) if self.close_gaps else answers
 
     def is_missing(self, cell: Any) -> bool:
-        return _is_declared(cell, self._missing)
+        declared = self._missing
+        return _is_declared(cell, declared) or (len(declared) > 1 and self.code(cell) in declared)
+
+    def code(self, cell: Any) -> str:
+        """A cell as `fold` gives it, but with "090" and "90.0" as the number 90."""
+        text, (point, group) = fold(cell), (",", ".") if self.decimal == "," else (".", ",")
+        whole = rf"[0-9]{{1,15}}|[1-9][0-9]{{0,2}}(?:\{group}[0-9]{{3}}){{1,4}}"
+        if isinstance(cell, str) and re.fullmatch(rf"[-+]?(?:{whole})(?:\{point}[0-9]+)?", text):
+            return fold(float(text.replace(group, "").replace(point, ".")))
+        return text
 
     @cached_property
     def _missing(self) -> set[str]:
@@ -120,17 +129,23 @@ class ColumnReader:
         return {k for k, cell in enumerate(cells) if declared and _is_declared(cell, declared)}
 
     def _doubts(self, answers: Answers, kept: set[int]) -> Iterator[Doubt]:
-        yield from consistency.marks(answers, self.decimal)
-        yield from consistency.units(answers, self.unit or "")
-        for doubt in consistency.values(answers):
+        def unsettled(doubt: Doubt) -> Doubt:
             unsure = [k for k in doubt.labels if k not in kept and not answers[k].explicit]
-            yield doubt._replace(labels=unsure)
+            return doubt._replace(labels=unsure)
+
+        yield from consistency.marks(answers, self.decimal)
+        yield from consistency.extras(answers, self.ladder)
+        yield from consistency.qualifiers(answers, self.unit or "")
+        yield from consistency.units(answers, self.unit or "")
+        yield from map(unsettled, consistency.values(answers))
         if self.ladder is None:
             yield Doubt(
                 scales.possible_ladder(answers),
                 "These may be the rungs of a ladder, or censored values. Pass ladder=True if each "
                 "runs to the next, or ladder=False if each is open",
             )
+        rungs = scales.climb(answers) if self.ladder else {}
+        yield from map(unsettled, consistency.names(answers | rungs))
 
 
 def _unclear(cell: Any, label: Label) -> str:

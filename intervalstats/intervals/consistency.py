@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import accumulate, permutations
 from typing import NamedTuple
 
-from intervalstats.intervals import tokens
+from intervalstats.intervals import tokens, words
 from intervalstats.intervals.labels import Label
 from intervalstats.intervals.scales import Answers, meets
 
@@ -22,7 +22,14 @@ class Doubt(NamedTuple):
 
 
 def marks(answers: Answers, decimal: str | None) -> Iterator[Doubt]:
-    """Commas and dots that could mean two things."""
+    """Dashes, commas and dots that could mean two things."""
+    hyphens = [k for k, label in answers.items() if label.hyphen]
+    if hyphens and any(end < 0 for x in answers.values() if not x.exact for end in x.ends):
+        yield Doubt(
+            hyphens,
+            "The column has negative ends, so the dash after the word may be a hyphen or a minus "
+            f"sign. {tokens.DASH_REMEDY}",
+        )
     commas = {label.comma: k for k, label in answers.items()}
     if "divides" in commas and "groups" in commas:
         yield Doubt(
@@ -38,6 +45,54 @@ def marks(answers: Answers, decimal: str | None) -> Iterator[Doubt]:
             dotted,
             "The dot may mark thousands or three decimals. For thousands, as with a decimal comma, "
             'pass decimal=","; for decimals, pass decimal="."',
+        )
+
+
+def extras(answers: Answers, ladder: bool | None) -> Iterator[Doubt]:
+    """Words after a plus that nothing shows to be the unit, as in "£30,000 + benefits"."""
+    others = [label for label in answers.values() if not label.extra]
+    shown, measures = {label.unit for label in others}, set(words.MEASURES.values())
+
+    def tail(label: Label) -> str:
+        return re.sub(r"(?i)^(?:\+|-?plus)\s*", "", label.extra)
+
+    def is_unit(label: Label) -> bool:
+        first = tokens.standard(re.findall(r"\w+", tail(label))[:1])
+        if label.unit in shown or measures.issuperset(label.unit):
+            return True
+        if label.currency:
+            return False
+        follows = label.lower < 1000 and any(meets(below, label.lower) for below in others)
+        return follows or ladder is not None or first[0] in measures - {"/"}
+
+    if unclear := [k for k, label in answers.items() if label.extra and not is_unit(label)]:
+        first = answers[unclear[0]]
+        yield Doubt(
+            unclear,
+            "What follows the plus may be an addition or the unit. "
+            f"{tokens.without_extra(first.extra)}. If it is the unit and the plus means 'or more', "
+            f"pass unit={tail(first)!r}",
+        )
+
+
+def qualifiers(answers: Answers, declared: str) -> Iterator[Doubt]:
+    """Values such as "0.5 U", whose unit may mark a non-detect. "U/L" and "1-5 U" are units."""
+    flag = re.compile(rf"(?<!/ )\b(?:{'|'.join(words.UNDETECTED)}|{words.NON_DETECT})\b(?! /)")
+    flagged = {
+        unit: match[0]
+        for unit in {label.unit for label in answers.values()}
+        if (match := flag.search(" ".join(unit))) and match[0] != declared.casefold()
+    }
+    bracketed = {label.unit for label in answers.values() if label.closed}
+    unclear = [
+        k for k, x in answers.items() if x.unit in flagged and x.exact and x.unit not in bracketed
+    ]
+    if unclear:
+        word = flagged[answers[unclear[0]].unit].upper()
+        yield Doubt(
+            unclear,
+            f"The {word} may mark a non-detect. If so, put the numbers and the qualifiers in two "
+            f'columns and pass them to from_flags. If it is the unit, pass unit="{word}"',
         )
 
 
@@ -134,6 +189,28 @@ def values(answers: Answers) -> Iterator[Doubt]:
     if any(label.currency or (label.closed and label.upper >= 10_000) for label in brackets):
         yield from _small_amounts(answers)
     yield from _fused_codes(answers)
+
+
+def names(answers: Answers) -> Iterator[Doubt]:
+    """Names and remarks that tell answers apart where their numbers do not."""
+    labels = {k: x for k, x in answers.items() if not (x.exact and x.lower == 0)}
+    cause = (
+        "The words may give a direction, which the numbers lack. If so, write the falls as "
+        "negative numbers, as in '-10 to -1'. If the numbers are right without the words, pass "
+        "as_written=True"
+    )
+    falls = {k: x for k, x in labels.items() if x.upper > 0 and words.FALL.search(x.aside)}
+    if rest := [k for k in labels if k not in falls]:
+        yield Doubt(list(falls), cause, rest[0])
+    named = [k for k, x in labels.items() if x.aside and not words.ESTIMATE.search(x.aside)]
+    top = None  # the label that reaches highest so far
+    for k in sorted(named, key=lambda k: (labels[k].lower, labels[k].upper)):
+        label, earlier = labels[k], labels[k if top is None else top]
+        overlap = label.lower < earlier.upper or label.ends == earlier.ends == [label.upper] * 2
+        if overlap and re.findall(r"\w+", label.aside) != re.findall(r"\w+", earlier.aside):
+            yield Doubt([k], f"They overlap, but are named differently. {cause}", top)
+        if label.upper >= earlier.upper:
+            top = k
 
 
 def _is_code(value: float) -> bool:

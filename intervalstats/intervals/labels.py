@@ -6,13 +6,14 @@ the rest of the column can settle is recorded beside the ends.
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from intervalstats.intervals import tokens, trimming, words
 from intervalstats.intervals.tokens import Number, Style, Tokens, Unreadable
 
 MAX_LENGTH = 200
+_EXTRA = re.compile(r"(?:\+|-?plus\b)\s*[^\W\d_](?!.*\+\s*[^\W\d_]).*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,10 @@ class Label:
     #: The unknown words before the numbers, and a remark in brackets that was passed over.
     lead: str = ""
     aside: str = ""
+    #: A plus with the words after it, as typed: "+ years" or "plus benefits".
+    extra: str = ""
+    #: Whether a dash was taken for a hyphen, as in "Under-18".
+    hyphen: bool = False
     #: The largest power of ten that a multiplier stands for.
     power: int = 0
     #: Whether it names one end only, and so may be a rung of a ladder such as "10+", "50+".
@@ -67,13 +72,17 @@ def read(cell: str, style: Style) -> Label:
     text, aside = trimming.without_asides(text)
     _check_words(text.casefold())
     text = _divide_pair(text, style)
+    if re.search(r"(?i)\b(?:ago|back)\b", f"{cell} {style.unit}"):
+        style = replace(style, ago=True)
     found = tokens.scan(text, style)
     numbers = found.numbers
+    plus = found.word_after_plus and _EXTRA.search(cell)
+    extra = plus[0].strip() if plus else ""
+    if extra and found.currencies and not re.fullmatch("-?n[+G]", found.shape):
+        raise Unreadable(f"{extra!r} is not part of an interval. {tokens.without_extra(extra)}")
     lower, upper = _interpret(found, text.casefold(), style.decimal)
     if lower > upper:
-        raise Unreadable(
-            f"its lower end, {lower:,.10g}, is above its upper end, {upper:,.10g}. Correct it"
-        )
+        raise Unreadable(_reversed(lower, upper, text))
     if lower == math.inf or upper == -math.inf:
         raise Unreadable("it holds no finite number. Correct it")
     aside = f"{name} {aside}".strip()
@@ -97,6 +106,8 @@ def read(cell: str, style: Style) -> Label:
         symbol=symbol,
         lead=" ".join(found.lead),
         aside=aside,
+        extra=extra,
+        hyphen=found.hyphen,
         power=max(number.power for number in numbers),
         one_ended=len(numbers) == 1 and math.isinf(lower) != math.isinf(upper) and not non_detect,
         strict=found.strict,
@@ -104,6 +115,20 @@ def read(cell: str, style: Style) -> Label:
         marks=frozenset(_mark(number) for number in numbers if "." in number.text),
         shared=shared,
         doubtful=doubtful,
+    )
+
+
+def _reversed(lower: float, upper: float, text: str) -> str:
+    years = re.search(r"\b((?:1[6-9]|20)\d\d) ?- ?(\d\d?)\b", text)
+    if not years or int(years[1]) != lower:
+        return f"its lower end, {lower:,.10g}, is above its upper end, {upper:,.10g}. Correct it"
+    first, short = int(years[1]), int(years[2])
+    span = f"'{first}-{first + (short - first) % 10 ** len(years[2])}'"
+    if not 1 <= short <= 12:
+        return f"it may be a span of years. If so, write both in full, as in {span}"
+    return (
+        f"it may be a span of years, or a year and a month. Write years in full, as in {span}, and "
+        f"a month in decimal years, as in '{first + (short - 1) / 12:.2f}-{first + short / 12:.2f}'"
     )
 
 
@@ -250,16 +275,20 @@ def _check_radius(centre: Number, radius: Number) -> None:
 def _shared_powers(found: Tokens, lower: float, upper: float) -> tuple[tuple[int, ...], bool]:
     """The powers of ten that the lower end may lack, and whether that is likely.
 
-    "30-60k" may start at 30,000, "500-1 million" at 500,000, and "5-15,000" at 5,000.
+    "30-60k" may start at 30,000, "500-1 million" at 500,000, and "5-15,000" at 5,000. No reading
+    has two equal ends, so "1-1k" and "5-5,000" start where they say.
     """
     first, second = found.numbers[0], found.numbers[-1]
     if first is second or first.power or "±" in found.shape or not 0 < abs(lower) < upper:
         return (), False
     short = abs(lower) < 1000
+    start, stop = Decimal(repr(lower)), Decimal(repr(upper))
+    if start.scaleb(second.power or 3) == stop:
+        return (), False
     if second.power:
         powers = sorted({*range(3, second.power if short else 0, 3), second.power})
-        fitting = tuple(power for power in powers if lower * 10**power <= upper)
+        fitting = tuple(power for power in powers if start.scaleb(power) < stop)
         return fitting, bool(fitting)
-    if short and 1000 * lower <= upper and re.search(r"[0-9][,.' ][0-9](?:00|99)$", second.text):
+    if short and 1000 * lower < upper and re.search(r"[0-9][,.' ][0-9](?:00|99)$", second.text):
         return (3,), lower > 1 and upper <= 10_000 * lower
     return (), False

@@ -19,10 +19,12 @@ from intervalstats.wording import listing, quote, rows
 
 _FLAGS = {
     **{sign: kind for sign, kind in words.SYMBOLS.items() if kind in "<=>"},
-    **dict.fromkeys(["true", "u", "uj"], "ND"),
+    **dict.fromkeys(["true", *words.UNDETECTED], "ND"),
     **dict.fromkeys(["false", "detect", "detected"], "="),
     "": "",
 }
+_YES_NO = {"0", "1", "y", "n", "yes", "no", "t", "f"}
+_PAIR = re.compile(r"([0-9.,]*[0-9]) ?[:/] ?[0-9.]")
 _RATIO = re.compile(r"(?<![0-9.,])1 ?[:/] ?(?=[0-9])")
 
 
@@ -110,13 +112,7 @@ def _qualifiers(flags: pd.Series, has_value: Array) -> Array:
     texts = [str(x).lower() if pd.api.types.is_bool(x) else fold(x) for x in cells.distinct]
     kinds = ["ND" if re.fullmatch(words.NON_DETECT, x) else _FLAGS.get(x, "?") for x in texts]
     if unknown := [k for k, kind in enumerate(kinds) if kind == "?"]:
-        first = quote(cells.distinct[unknown[0]])
-        remedy = (
-            "Either number may mark the non-detects, so say which, as in flags == 1"
-            if set(texts) <= {"0", "1"}
-            else "Replace each by '<', '>', '=' or 'ND', as in "
-            f"flags.replace({{{first}: '='}}), and set the value of a rejected result to NaN"
-        )
+        remedy = _flag_remedy(cells.distinct, texts, unknown[0])
         raise InputError(
             f"The flags{cells.source} hold {listing([cells.distinct[k] for k in unknown])} in "
             f"{cells.rows(*unknown)}, which cannot be read as a qualifier. {remedy}."
@@ -128,6 +124,28 @@ def _qualifiers(flags: pd.Series, has_value: Array) -> Array:
             f"{rows(flags.index[unflagged])}. Fill them in, or set those values to NaN."
         )
     return kind
+
+
+def _flag_remedy(flags: list[Any], texts: list[str], unknown: int) -> str:
+    """Advice that leaves it to the user to say what an unknown flag means."""
+    spellings: dict[str, list[Any]] = {}
+    for flag, text in zip(flags, texts, strict=True):
+        if text:
+            spellings.setdefault(text, []).append(flag)
+    if spellings.keys() <= _YES_NO:
+        tests = (
+            f"flags.isin([{', '.join(map(quote, same))}])"
+            if same[1:]
+            else f"flags == {quote(same[0])}"
+            for same in spellings.values()
+        )
+        return f"Either answer may mark the non-detects, so say which, as in {' or '.join(tests)}"
+    first = quote(flags[unknown])
+    return (
+        f"Replace each by what it means, as in flags.replace({{{first}: 'ND'}}) for a non-detect, "
+        f"{{{first}: '>'}} for a value above the range or {{{first}: '='}} for a measured value, "
+        "and set the value of a rejected result to NaN"
+    )
 
 
 def _measurements(column: pd.Series, name: str, kind: Array, unneeded: Array) -> Array:
@@ -209,6 +227,14 @@ def from_dilutions(
     up = rounded is None or checks.choice("rounded", rounded, ("up", "down")) == "up"
     cells = Cells.of(labels, "labels")
     reader = ColumnReader(decimal, missing, ladder=False, unit=unit, as_written=True)
+    for k, x in enumerate(cells.distinct):
+        pair = isinstance(x, str) and not reader.is_missing(x) and _PAIR.search(x)
+        if pair and pair[1] != "1":
+            raise InputError(
+                f"The labels{cells.source} hold two numbers, {cells.where(k)}, as the MICs of a "
+                "combination of drugs do. To read the first drug's concentration, remove the "
+                "second with .str.replace(r' ?[:/] ?[0-9.,]+', '', regex=True)."
+            )
     texts = [
         _RATIO.sub("", x) if isinstance(x, str) and not reader.is_missing(x) else x
         for x in cells.distinct
@@ -216,7 +242,8 @@ def from_dilutions(
     if rounded is None and (ratios := [k for k, x in enumerate(texts) if x != cells.distinct[k]]):
         raise InputError(
             f"The labels{cells.source} hold a ratio, {cells.where(ratios[0])}. If 1:40 is the last "
-            'dilution that reacted, pass rounded="down" for [40, 80]; for [20, 40], rounded="up".'
+            'dilution that reacted, pass rounded="down" for [40, 80]; for [20, 40], rounded="up". '
+            "If it is the MIC of a combination of drugs, keep only the first number."
         )
     answers = reader.read(texts, cells.where, cells.source)
     _check_series(answers, factor, cells)

@@ -24,6 +24,8 @@ class Style:
     sums: bool = False
     #: Whether it has pairs such as "(0,100)", so that "(100,200)" is one too.
     pairs: bool = False
+    #: Whether the label counts time backwards, as "2 years ago" does.
+    ago: bool = False
 
 
 @dataclass
@@ -50,8 +52,15 @@ class Tokens:
     #: Unknown words before the first number, as in "Built 1940 to 1949".
     lead: list[str] = field(default_factory=list)
     strict: bool = False
+    #: Whether a dash was taken for a hyphen, as in "Under-18".
+    hyphen: bool = False
+    #: Whether a word follows a plus, as in "3+ years" and "£30,000 + benefits".
+    word_after_plus: bool = False
 
 
+DASH_REMEDY = (
+    "Write a space in place of a hyphen, and a space before a minus sign, as in 'under -5'"
+)
 _PHRASE = "|".join(sorted(words.WORDS, key=len, reverse=True))
 _SYMBOL = "|".join(map(re.escape, sorted(words.SYMBOLS, key=len, reverse=True)))
 _LETTER = r"[^\W\d_]"
@@ -82,7 +91,7 @@ def scan(text: str, style: Style) -> Tokens:
     """A label's tokens. A word that has no other meaning is the unit of the number before it."""
     found, matches = Tokens(), list(_TOKENIZERS[style.decimal].finditer(text))
     sums = style.sums or any(currency(match[0]) for match in matches)
-    for match in matches:
+    for before, match in zip([None, *matches], matches, strict=False):
         kind, token, last = match.lastgroup, match[0].casefold(), found.numbers[-1:]
         word = token.rstrip(".")
         if kind == "number" and last and _is_denominator(last[0].unit, found.shape):
@@ -92,8 +101,12 @@ def scan(text: str, style: Style) -> Tokens:
             found.shape += "n"
         elif token in ("from", "to") and last and last[0].unit and _PLACE.match(text, match.end()):
             last[0].unit.append(token)
+        elif token == "-" and before and _is_hyphen(before, match, found):
+            found.hyphen = True
         elif kind == "symbol" or (kind == "phrase" and not (token in ("min", "post") and last)):
-            found.shape += words.SYMBOLS.get(token) or words.WORDS[token]
+            part = words.SYMBOLS.get(token) or words.WORDS[token]
+            backwards = style.ago and words.CALENDAR.search(token) and not (last and part == "u")
+            found.shape += words.OPPOSITE[part] if backwards else part
             found.strict |= bool(words.STRICT.fullmatch(token))
         elif sign := currency(token):
             found.currencies.add(sign)
@@ -119,7 +132,20 @@ def scan(text: str, style: Style) -> Tokens:
             raise Unreadable("it has two multipliers in a row. Write the number with one")
         else:
             last[0].unit.append(match[0].rstrip("."))
+            found.word_after_plus |= bool(before and before[0].casefold() in ("+", "plus", "-plus"))
     return found
+
+
+def _is_hyphen(before: re.Match[str], dash: re.Match[str], found: Tokens) -> bool:
+    """Whether a dash only ties a word to its number: "under-18", but not "under -5" or "5k-9k"."""
+    spaced = before.end() < dash.start(), dash.string.startswith(" ", dash.end())
+    if not before[0][-1].isalpha() or currency(before[0]) or spaced == (True, False):
+        return False
+    if before.lastgroup == "phrase" and found.shape.endswith(("<", ">", "u")):
+        return True
+    if found.numbers:
+        return False
+    raise Unreadable(f"the dash after {before[0]!r} may be a hyphen or a minus sign. {DASH_REMEDY}")
 
 
 def unknown(token: str) -> str:
@@ -128,6 +154,10 @@ def unknown(token: str) -> str:
         ".str.replace. If it is part of the unit, name that with unit=; if the label means no "
         "answer, declare it with missing=[...]"
     )
+
+
+def without_extra(extra: str) -> str:
+    return f"If it names something extra, remove it with .str.replace({extra!r}, '', regex=False)"
 
 
 def other_mark(text: str, decimal: str) -> str:
@@ -154,7 +184,7 @@ def standard(unit: list[str]) -> tuple[str, ...]:
     spelt = []
     for word in map(str.casefold, unit):
         singular = word.removesuffix("s") if len(word) > 2 else word
-        stem = re.sub("(?<=..)(?:ies|ie|y|es|e|(?<!s)s)$", "", word.replace("^", ""))
+        stem = re.sub("(?<=..)(?:ies|ie|y|es|e|(?<!s)s)$", "", re.sub("[-^]", "", word))
         spelt += words.MEASURES.get(singular, stem).split()
     return tuple(spelt)
 

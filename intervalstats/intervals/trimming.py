@@ -17,11 +17,14 @@ _BARE_CODE = re.compile(rf"\s*{_CODE}(?:\s+[-–]\s+|\s+(?![0-9]{{3}}\b))(?=\S)"
 _RANGE = re.compile(r"[0-9].*(?:[-–]|to|and).*[0-9]", re.IGNORECASE)
 _NON_DETECT = re.compile(rf"\(?(?<![a-z0-9])(?:{words.NON_DETECT})(?![a-z])\)?", re.IGNORECASE)
 _ASIDE = re.compile(r"[(\[](?![-+ ]*inf\b)[^()\[\]0-9∞]*[)\]]", re.IGNORECASE)
+_PERIOD = re.compile(rf"(?:{words.PERIOD})\b", re.IGNORECASE)
+_WORD = re.compile(rf"{_PERIOD.pattern}|\w+|\S", re.IGNORECASE)
 _NAMED = re.compile(r"([^\W\d_][^0-9():]*)(?:\(([^()]*[0-9][^()]*)\)|:(.*[0-9].*))")
 
 
 def tidy(cell: str) -> str:
     """A label with plain dashes, digits and spaces."""
+    cell = re.sub(r"(?<=[a-zA-Z])−", " −", cell)  # a true minus sign is never a hyphen
     text = " ".join(unicodedata.normalize("NFKC", cell).translate(_PLAIN).split())
     text = re.sub(r"(?<=[0-9])’(?=[0-9])", "'", text).replace("(s)", "")
     return re.sub(r"(?i)per cent\b", "%", text)
@@ -69,8 +72,8 @@ def without_name(text: str) -> tuple[str, str]:
 
 
 def without_asides(text: str) -> tuple[str, str]:
-    """A label without its remarks in brackets, and the remarks that were dropped whole."""
-    dropped = []
+    """A label without its remarks in brackets, and the words that were dropped from them."""
+    dropped: list[str] = []
 
     def shorten(match: re.Match[str]) -> str:
         remark = re.sub("(?i)^in ", "", match[0][1:-1].strip())
@@ -78,11 +81,11 @@ def without_asides(text: str) -> tuple[str, str]:
         # A symbol or a short measure, such as "(F)" or "(sq ft)", is part of the label.
         is_unit = len(remark) <= 2 or (len(parts) <= 2 and any(map(_is_measure, parts)))
         kept = remark if is_unit or remark.casefold() in words.WORDS else _essence(remark)
-        if not kept:
-            dropped.append(remark.casefold())
+        used = re.findall(r"\w+", kept)
+        dropped.extend(word for word in re.findall(r"\w+", remark) if word not in used)
         return f" {kept} "
 
-    return " ".join(_ASIDE.sub(shorten, text).split()), " ".join(dropped)
+    return " ".join(_ASIDE.sub(shorten, text).split()), " ".join(dropped).casefold()
 
 
 def _is_measure(word: str) -> bool:
@@ -91,13 +94,13 @@ def _is_measure(word: str) -> bool:
 
 
 def _essence(remark: str) -> str:
-    """The part of a remark that bears on the numbers: a unit, currency, multiplier or sign."""
+    """What in a remark bears on the numbers: a unit, period, currency, multiplier or sign."""
     if rate := re.search(r"\w*/ ?\w+|\bper \w+", remark, re.IGNORECASE):
         return f"{_essence(remark[: rate.start()])} {rate[0]}".strip()
 
     def matters(word: str) -> bool:
         word = word.casefold()
         known = word.removesuffix("s") in words.MULTIPLIERS or word in words.SIGNS
-        return known or _is_measure(word) or bool(tokens.currency(word))
+        return known or _is_measure(word) or bool(tokens.currency(word) or _PERIOD.fullmatch(word))
 
-    return " ".join(filter(matters, re.findall(r"\w+|\S", remark)))
+    return " ".join(filter(matters, _WORD.findall(remark)))

@@ -44,6 +44,11 @@ SYMBOLS = {
 }
 #: The signs and phrases that leave out the number itself.
 STRICT = re.compile(r"[<>]|[gl]t|over|above|exceeds|under|below|(?:more|greater|less)(?: than)?")
+#: The phrases that follow the calendar, and so point the other way in "2 years ago or earlier".
+CALENDAR = re.compile(r"earlier|before|prior|pre|later|after|since|post|newer|onward|until|till")
+OPPOSITE = {"<": ">", ">": "<", "L": "G", "G": "L", "u": ">"}
+#: The qualifiers by which laboratories mark a non-detect, and that may also be units.
+UNDETECTED = ("u", "uj")
 NON_DETECT = (
     r"n\.?d\.?|bdl|bql|blq|no[nt][- ]?detect(?:ed)?"
     r"|(?:< ?|below )(?:l?lo[dqr]|m?[dr]l|detection(?: limit)?)"
@@ -74,6 +79,20 @@ _MONTHS = "january february march april may june july august september october n
 MONTH_NAMES = {name[:k] for name in _MONTHS.split() for k in (3, 4, 9)} | {"mai", "okt", "dez"}
 FILLER = {"age", "ages", "aged", "old", "of", "inclusive", "exactly"}
 SIGNS = {"minus", "negative", "loss", "bc", "bce"}
+#: In a name or a remark, these show that a positive number is the size of a fall.
+FALL = re.compile(
+    r"\b(?:(?:decreas|declin|reduc|shr[aiu]nk|deficit)\w*|los[et]|fall|fell|drop(?:ped)?|down)\b"
+)
+#: A remark with this word says where a figure came from, as "Glassdoor est." does.
+ESTIMATE = re.compile(r"\best(?:imated?)?\b")
+#: How often something is paid, as in "biweekly", "semi-annual", "every two weeks" and "pcm".
+PERIOD = (
+    r"(?:(?:bi|semi|tri|half|twice|two|four|six)[- ]?)?"
+    r"(?:(?:hour|dai|night|week|fortnight|month|quarter|year|term|annual)ly|annual)"
+    r"|(?:an?|each|every|once a|twice a) (?:\w+ )?"
+    r"(?:hour|day|night|week|fortnight|month|quarter|semester|term|year)s?"
+    r"|fortnight|quarter|semester|p\.a|p\.?c\.?m|p\.w"
+)
 #: Words that change what a number says, and so cannot be passed over as its unit.
 QUALIFIERS = {
     *f"{_ABOVE} {_BELOW} newer least most tops censored".split(),
@@ -100,4 +119,6 @@ MEASURES = {
     "weekly": "/ week",
     "daily": "/ day",
     "hourly": "/ hour",
+    "quarterly": "/ quarter",
+    "fortnightly": "/ fortnight",
 }

@@ -79,6 +79,21 @@ def test_codes_in_another_spelling():
     assert [(each.left, each.right) for each in found] == [(0, 1), (1, 2)]
 
 
+def test_text_codes_that_are_numbers():
+    codes = ["034", "090", "90.0", "+90", "099"]
+    found = ism.from_codes(codes, {90: "90+"}, other="exact", missing=[99])
+    close(ends(found), [[34, 34], *[[90, INF]] * 3, [NAN, NAN]])
+    close(ends(ism.from_codes(["01", "2.0"], {1: (0, 1), 2: (1, 2)})), [[0, 1], [1, 2]])
+    close(ends(ism.from_codes([1, 9], {"01": (0, 1)}, missing=["09"])), [[0, 1], [NAN, NAN]])
+    close(ends(ism.from_codes(["1,000"], {1000: "1000+"}, other="exact")), [[1000, INF]])
+
+
+def test_text_codes_that_only_look_like_the_same_number():
+    close(ends(ism.from_codes(["01", "1"], {"1": (0, 1), "01": (1, 2)})), [[1, 2], [0, 1]])
+    with pytest.raises(ism.InputError, match="No bracket"):
+        ism.from_codes(["1.10"], {"1.1": (0, 1)})
+
+
 def test_groups_from_a_series():
     records = pd.DataFrame({"y": [1, 2, 3, 5]})
     ranges = ism.aggregate(records, records.y % 2)["y"]

@@ -83,6 +83,30 @@ def test_a_gap_among_true_and_false_is_not_taken_for_false():
         ism.from_flags([1, 2, 3], [True, False, None])
 
 
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        (["Y", "N", "N"], "flags == 'Y' or flags == 'N'"),
+        (["Yes", "yes ", "No"], "flags.isin(['Yes', 'yes ']) or flags == 'No'"),
+        (["1", "0", ""], "flags == '1' or flags == '0'"),
+        (["L", "", ""], "{'L': 'ND'}"),
+    ],
+)
+def test_the_advice_does_not_guess_which_flag_marks_a_non_detect(flags, advice):
+    with pytest.raises(ism.InputError) as raised:
+        ism.from_flags([1, 2, 3], flags)
+    assert advice in str(raised.value)
+
+
+@pytest.mark.parametrize("rounded", [None, "up"])
+def test_a_combination_of_drugs_is_not_taken_for_a_titre(rounded):
+    labels = pd.Series(["<=0.5/9.5", "1/19", "2/38", ">4/76"])
+    with pytest.raises(ism.InputError, match="combination of drugs do") as raised:
+        ism.from_dilutions(labels, rounded=rounded)
+    first = labels.str.replace(str(raised.value).split("r'")[1].split("'")[0], "", regex=True)
+    close(ends(ism.from_dilutions(first)), [[0, 0.5], [0.5, 1], [1, 2], [4, INF]])
+
+
 def test_dilutions():
     labels = ["<=0.12", "<0.25", "=0.5", 4, ">32", "≥ 32", "NT", None]
     expected = [[0, 0.12], [0, 0.25], [0.25, 0.5], [2, 4], [32, INF], [16, INF], *[[NAN] * 2] * 2]

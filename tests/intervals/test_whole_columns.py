@@ -81,6 +81,30 @@ def test_generated_columns_are_read_rightly_or_refused(maker):
         ("10-20|20-30|15|40", [(10, 20), (20, 30), (15, 15), (40, 40)]),
         ("-5 to -2|-1|0-5", [(-5, -2), (-1, -1), (0, 5)]),
         ("$50K+|$100K+|$40K-$60K", [(5e4, INF), (1e5, INF), (4e4, 6e4)]),
+        ("Under-18|18-64|Over-65", [(-INF, 18), (18, 64), (65, INF)]),
+        ("Up to-$20K|Above-50K", [(-INF, 2e4), (5e4, INF)]),
+        ("Under - 18|18 to under-25", [(-INF, 18), (18, 25)]),
+        ("under -5|-5 to-2|over−2", [(-INF, -5), (-5, -2), (-2, INF)]),
+        ("Decrease (-10 to -1%)|None (0%)|Increase (1-10%)", [(-10, -1), (0, 0), (1, 10)]),
+        ("Lost (1-4 kg)|Lost (5-10 kg)", [(1, 4), (5, 10)]),
+        ("None (0)|Low (<5)|Middle (5-9)|High (9+)", [(0, 0), (-INF, 5), (5, 9), (9, INF)]),
+        ("$41K-$67K (Glassdoor est.)|$41K-$67K (Employer est.)", [(41e3, 67e3)] * 2),
+        ("2 years ago or earlier|1-2 years ago", [(2, INF), (1, 2)]),
+        ("before 5 years ago|1 year ago or later", [(5, INF), (-INF, 1)]),
+        ("less than 1 year ago|2 years ago or more", [(-INF, 1), (2, INF)]),
+        ("$1-$1M|$1M-$5M", [(1, 1e6), (1e6, 5e6)]),
+        ("1-1k|1k-5k", [(1, 1e3), (1e3, 5e3)]),
+        ("5-5,000|5,000-10,000", [(5, 5e3), (5e3, 1e4)]),
+        ("100-100,000", [(100, 1e5)]),
+        ("4.35-4.35k", [(4.35, 4350)]),
+        ("$1-$1,000|$1,001-$5,000", [(1, 1e3), (1001, 5e3)]),
+        ("$1-$2 (biweekly)|$3-$4 (bi-weekly)", [(1, 2), (3, 4)]),
+        ("35 U/L|40 U per L", [(35, 35), (40, 40)]),
+        ("1-5 U|6 U|7-9 U", [(1, 5), (6, 6), (7, 9)]),
+        ("1-2 cousins|5+ cousins", [(1, 2), (5, INF)]),
+        ("1-2|3 plus cousins", [(1, 2), (3, INF)]),
+        ("3+ years", [(3, INF)]),
+        ("£30,000+ a year", [(3e4, INF)]),
     ],
 )
 def test_columns_that_settle_their_meaning(cells, expected):
@@ -117,6 +141,10 @@ def test_ladders_in_both_directions():
         ("12|15 (rechecked)", "as_written=['15 (rechecked)']", (15, 15)),
         ("1.18-24|2.25-34", "as_written=['2.25-34']", (2.25, 34)),
         ("$10-20k|$1-10k", "as_written=['$1-10k']", (1, 1e4)),
+        ("Child (0-17)|Teenager (13-19)", "as_written=True", (13, 19)),
+        ("Bronze (10+)|Silver (50+)", "ladder=True", (50, INF)),
+        ("0.5 U|0.2 U", 'unit="U"', (0.2, 0.2)),
+        ("5+ cousins", "unit='cousins'", (5, INF)),
     ],
 )
 def test_an_option_that_is_offered_works_and_loses_no_other_row(cells, option, last):
@@ -146,6 +174,12 @@ def test_an_option_that_is_offered_works_and_loses_no_other_row(cells, option, l
         ("about 5", ".str.replace", "about", "", (5, 5)),
         ("12|15 (censored)", ".str.replace", r" \(censored\)", "+", (15, INF)),
         ("20s", "'20 s'", "s", " s", (20, 20)),
+        ("-5 to 0|Below-5", "'under -5'", "w-", "w -", (-INF, -5)),
+        ("Age-18-24", "space in place of a hyphen", "e-", "e ", (18, 24)),
+        ("Up (1-10%)|Down (1-10%)", "'-10 to -1'", r"Down \(1-10", "Down (-10 to -1", (-10, -1)),
+        ("2010-14|2005-09", "'2005-2009'", "-09", "-2009", (2005, 2009)),
+        ("2005-09", "'2005.67-2005.75'", ".+", "2005.67-2005.75", (2005.67, 2005.75)),
+        ("1999-00", "'1999-2000'", "-00", "-2000", (1999, 2000)),
     ],
 )
 def test_a_rewording_that_is_offered_works(cells, advice, old, new, last):
@@ -185,10 +219,64 @@ def test_naming_the_unit(cells, unit):
         "Loss ($1-$999)|$1,000+",
         "Max: $5,000",
         "1st|2nd",
+        "Decrease (1-10%)|Increase (1-10%)",
+        "Decrease (1-10%)|Increase (11-20%)",
+        "Lost (5-10 kg)|Gained (5-10 kg)",
+        "Worse: 1-5|Better: 3-8",
+        "Left (5+)|Right (5+)",
+        "1-5% (decrease)|1-5% (increase)",
+        "1-5% (decrease)|1-5%",
+        "1-5% (slower per year)|1-5% (faster per year)",
+        "$1-$500 (est. decrease)|$1-$500 (est. increase)",
+        "$500-$600 (bi-weekly)|$700-$800 (weekly)",
+        "$500-$600 (twice a month)|$700-$800 (a month)",
     ],
 )
 def test_columns_that_would_be_misread(cells):
     assert "row" in refusal(cells.split("|"))
+
+
+@pytest.mark.parametrize(
+    "period",
+    "hourly|quarterly|biweekly|Semimonthly|fortnightly|paid semi-annually|each quarter|pcm".split(
+        "|"
+    ),
+)
+def test_a_pay_period_is_a_unit(period):
+    assert "different units" in refusal([f"$5,000-$6,000 ({period})", "$20,000-$24,000"])
+
+
+@pytest.mark.parametrize("form", ["{} U", "{} UJ", "{}ND", "{} (U)", "{} mg/L U", "{} U mg/L"])
+def test_a_qualifier_is_not_taken_for_a_unit(form):
+    assert "from_flags" in refusal([form.format(0.5), form.format(0.2)])
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ("£30,000 + benefits|£35k plus benefits", [(3e4, 3e4), (35e3, 35e3)]),
+        ("£30k+bonus|£40k + annual bonus|£50k+", [(3e4, 3e4), (4e4, 4e4), (5e4, INF)]),
+        ("£20k-£25k + car|£30k + bonus + gym", [(2e4, 25e3), (3e4, 3e4)]),
+        ("£30,000 per annum + benefits", [(3e4, 3e4)]),
+        ("£30,000+ per annum + benefits", [(3e4, INF)]),
+        ("30000 + tips", [(3e4, 3e4)]),
+    ],
+)
+def test_an_extra_after_a_plus_is_removed_as_advised(cells, expected):
+    cells = pd.Series(cells.split("|"))
+    for _ in range(sum(cells.str.count(r"(?:\+|plus) ?(?!per)[a-z]"))):
+        extra = re.search(r"replace\('(.*?)', ''", refusal(cells))[1]
+        cells = cells.str.replace(extra, "", regex=False)
+    assert ends(cells) == expected
+
+
+def test_time_runs_backwards_when_the_unit_says_so():
+    assert ends(["2 years ago or earlier", "1-2"], unit="years ago") == [(2, INF), (1, 2)]
+
+
+def test_a_missing_number_is_known_in_any_spelling():
+    assert ends(["099", "99.0", "5"], missing=[99]) == [None, None, (5, 5)]
+    assert ends(["1.000", "1,0"], missing=[1], decimal=",") == [(1000, 1000), None]
 
 
 def test_the_other_decimal_mark_is_not_offered_where_it_would_fail():
