@@ -147,7 +147,9 @@ def vary(design: Design, name: str | None) -> Effect:
     if key is not None and isinstance(values[key], tuple):
         spread = (observed[1] - observed[0]) / 2
         typical = np.median(spread[np.isfinite(spread)]) if np.isfinite(spread).any() else 0
-        grid = np.linspace(grid[0] + typical, grid[-1] - typical, _GRID)
+        low, high = (end[np.isfinite(spread)] for end in observed)
+        if len(low) and np.ptp(mids := (low + high) / 2) > 0:
+            grid = np.linspace(mids.min(), mids.max(), _GRID)
         values[key] = grid - typical, grid + typical
     elif key is not None:
         values[key] = grid

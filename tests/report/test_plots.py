@@ -176,6 +176,8 @@ def test_the_path_is_scaled_by_weighted_deviations(levels):
 def test_the_effect_of_an_interval_is_labelled_as_that_of_its_mid(data):
     fit = ismf.crm("[lo, hi] ~ [a, b] + x", data).fit()
     assert fit.plot_effect().get_xlabel() == "mid of [a, b], at its median spread"
+    mids = (data.a + data.b) / 2
+    close(fit.plot_effect().lines[0].get_xdata()[[0, -1]], [mids.min(), mids.max()])
     assert fit.plot_effect("x").get_xlabel() == "x"
     assert fit.plot(x="[a, b]").get_xlabel() == "[a, b]"
 
