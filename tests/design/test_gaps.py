@@ -98,7 +98,11 @@ def test_a_term_has_the_value_that_pandas_gives_on_all_rows(gappy, code):
         ("x.apply(lambda v: max(0, v - 0.5))", "x"),
         ("x.map(lambda v: min(1, round(abs(2 * v) ** 2, 1)))", "x"),
         ("x.apply(lambda v: max(1, np.exp(v)))", "x"),
-        ("x.apply(lambda v: max(0, np.float64(1) - v))", "x"),
+        pytest.param(
+            "x.apply(lambda v: max(0, np.float64(1) - v))",
+            "x",
+            marks=pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 makes it a plain float"),
+        ),
         ("x.apply(lambda v: 1 if v else 0)", "x"),
         ("x.apply(lambda v: 1 if v == 0 else 2)", "x"),
         ("x.map(math.floor)", "x"),
