@@ -42,8 +42,9 @@ print(income.summary())
 
 # %% [markdown]
 # Read it as you would any regression: one more level of education goes with about \$7,800 more
-# income. In the picture, a segment is darker where more brackets overlap, and open brackets run
-# off the top.
+# income. The notes say that the normal distribution suits these skewed incomes badly, so for a
+# real report you would refit with the `dist=` that they name. In the picture, a segment is darker
+# where more brackets overlap, and open brackets run off the top.
 
 # %%
 income.plot()
