@@ -76,6 +76,11 @@ class Predictors:
         lower, upper = self.sparse_ends
         return (lower + upper) / 2
 
+    @property
+    def stored_mid(self) -> Array | csr_array:
+        """The mids, sparse if the ends are."""
+        return self.sparse if self.is_sparse else self.mid
+
     @cached_property
     def lower(self) -> Array:
         return self._dense(self.stored_lower)

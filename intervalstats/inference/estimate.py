@@ -55,7 +55,7 @@ def linear_predictor(coef: Array, x: Any) -> Array:
 
 def line(parameters: Parameters, x: Predictors) -> Array:
     """The prediction of a single linear equation, at the predictors' mids."""
-    return linear_predictor(parameters[""], x.sparse if x.is_sparse else x.mid)
+    return linear_predictor(parameters[""], x.stored_mid)
 
 
 class Influence(ABC):

@@ -69,16 +69,17 @@ class Conformal:
                 f"support has alpha={np.ceil(1000 * least) / 1000:g}."
             )
         both = self._quantile(self.excess.max(axis=1), alpha)
-        whole, half = (
-            np.array([self._quantile(side, level) for side in self.excess.T])
-            for level in (alpha, alpha / 2)
-        )
+        half = self._by_side(alpha / 2)
         if np.isfinite(both):
             pairs = np.array([half, [both, both]])
             apart, together = inverse_link(pairs * [-1, 1]) @ [-1, 1]
             return pairs[0 if apart < together - 0.1 * abs(together) else 1]
+        whole = self._by_side(alpha)
         endless = np.isinf(whole) if np.isinf(whole).any() else np.isinf(half)
         return np.where(endless, np.inf, whole) if endless.any() else half
+
+    def _by_side(self, alpha: float) -> Array:
+        return np.array([self._quantile(side, alpha) for side in self.excess.T])
 
     def _quantile(self, scores: Array, alpha: float) -> float:
         """With equal weights, the ⌈(n + 1)(1 − α)⌉-th smallest of n scores."""

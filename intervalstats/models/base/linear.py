@@ -55,7 +55,7 @@ def factorise(
 
 def spans(x: Predictors, y: Array, weights: Array) -> bool:
     """Whether y is a linear combination of the predictors' mids and any intercept."""
-    left = QR.of(x.sparse if x.is_sparse else x.mid, y, weights, x.intercept).mean_square
+    left = QR.of(x.stored_mid, y, weights, x.intercept).mean_square
     return bool(left <= 1e-14 * np.average(y * y, weights=weights))
 
 

@@ -1,6 +1,7 @@
 """Sharp bounds on the least-squares coefficients and predictions."""
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any, cast
 
 import numpy as np
@@ -26,10 +27,6 @@ from intervalstats.solvers.least_squares import QR
 ENDS = ("lower", "upper")
 
 
-def _points(x: Predictors) -> Any:
-    return x.sparse if x.is_sparse else x.lower
-
-
 @dataclass(frozen=True)
 class LinearBounds(Influence):
     """Least squares as a linear map of the response: its predictions, and its ends' influence."""
@@ -40,7 +37,7 @@ class LinearBounds(Influence):
     parts, least_squares, has_model = ENDS, True, False
 
     def directions(self, parameters: Parameters, x: Predictors) -> Array:
-        return dense(self.qr.whiten(_points(x)))
+        return dense(self.qr.whiten(x.stored_mid))
 
     def __call__(self, parameters: Parameters, x: Predictors) -> Array:
         projection = self.projection
@@ -129,7 +126,7 @@ class BoundsResults(PlottedResults["Bounds", BoundsEstimate]):
         Each replicate would otherwise have to hold a copy of the data.
         """
         bounds, sample = self._fit.function, self.model.estimator.net_of_offset(self.model.sample)
-        mids = linear.Regression(_points, sample.mid, bounds.qr)
+        mids = linear.Regression(attrgetter("stored_mid"), sample.mid, bounds.qr)
         equation = replace(self._fit.equations["lower"], coef=mids.coef)
         influence = linear.LeastSquaresInfluence({"": mids}, sample)
         centre = ByFormula(
@@ -186,7 +183,7 @@ class BoundsResults(PlottedResults["Bounds", BoundsEstimate]):
 @dataclass(frozen=True)
 class BoundsEstimator(PointEstimator[BoundsEstimate]):
     def estimate(self, sample: Sample) -> BoundsEstimate:
-        x, points = sample.x, _points(sample.x)
+        x, points = sample.x, sample.x.stored_mid
         qr = linear.factorise(points, sample.mid, sample, x.names, "")
         rows = qr.whiten(points), sample.weights, sample.lower, sample.upper
         projection = Projection(*rows, inverse_gram=qr.inverse_gram if x.is_sparse else None)

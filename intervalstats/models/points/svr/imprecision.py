@@ -178,11 +178,11 @@ class ImpreciseResults(PlottedResults[Any, SVREstimate]):
                 "be infinite. Fit intreg, or give the open ends a limit that you can defend, as in "
                 "[lo, np.minimum(hi, 500)]."
             )
-        if self._fit.equations and (shrunk := self._smoother.shrinkage() > _NOTICEABLE).any():
-            names = listing([name for _, name in compress(self._fit.keys, shrunk)])
+        if self._fit.equations and (taken := self._smoother.shrinkage()).max() > _NOTICEABLE:
+            names = listing([name for _, name in compress(self._fit.keys, taken > _NOTICEABLE)])
             notes.append(
                 f"The penalty pulls the estimate and the range of {names} towards zero, by up to "
-                f"{self._smoother.shrinkage().max():.0%}, because lambda is large or the rows say "
+                f"{taken.max():.0%}, because lambda is large or the rows say "
                 "little about them. The confidence limits, and the bounds of ismf.bounds, are free "
                 "of the penalty."
             )
