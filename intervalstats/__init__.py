@@ -25,17 +25,17 @@ from intervalstats.intervals.text import parse_intervals
 from intervalstats.intervals.vector import Intervals
 from intervalstats.models.base.model import Model
 from intervalstats.models.base.results import Results
+from intervalstats.models.bounds import Bounds
 from intervalstats.models.comparison import compare, cross_validate
 from intervalstats.models.descriptive import corr, describe, plot_intervals
-from intervalstats.models.points.bounds import Bounds
-from intervalstats.models.points.ecdf import ECDF, ecdf
-from intervalstats.models.points.intreg.model import IntReg
-from intervalstats.models.points.lir import LIR
-from intervalstats.models.points.svr.model import SVR
+from intervalstats.models.ecdf import ECDF, ecdf
+from intervalstats.models.intreg.model import IntReg
+from intervalstats.models.lir import LIR
 from intervalstats.models.ranges.baselines import CCRM, CM, CRM, MinMax
 from intervalstats.models.ranges.lasso import Lasso
 from intervalstats.models.ranges.lasso_ir import LassoIR
 from intervalstats.models.ranges.set_arithmetic import LeastSquares
+from intervalstats.models.svr.model import SVR
 
 __version__ = "0.1.0"
 

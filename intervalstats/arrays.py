@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array = NDArray[Any]
 
@@ -39,3 +40,19 @@ def is_constant(x: Array, magnitude: float | None = None) -> bool:
     """Whether a vector varies by no more than the rounding of numbers of this magnitude."""
     low, high = x.min(), x.max()
     return bool(high - low <= 8 * EPS * (max(-low, high) if magnitude is None else magnitude))
+
+
+def dense(matrix: Any) -> Array:
+    """A dense or a sparse matrix as a dense one."""
+    return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
+
+
+def scale_rows(factors: Array, rows: Any) -> Any:
+    """diag(factors) · rows, which is sparse if the rows are."""
+    return sparse.diags_array(factors) @ rows if sparse.issparse(rows) else factors[:, None] * rows
+
+
+def representative(lower: Array, upper: Array) -> Array:
+    """A point for each row: the mid, or the one finite end. NaN for the whole line."""
+    low, high = (np.where(np.isinf(end), np.nan, end) for end in (lower, upper))
+    return (np.fmin(low, high) + np.fmax(low, high)) / 2

@@ -9,8 +9,8 @@ from numpydoc.validate import get_doc_object, validate
 import intervalstats as ism
 import intervalstats.formula.api as ismf
 import intervalstats.sklearn
+from intervalstats.effects.margins import MarginalEffects
 from intervalstats.models.base.inferred import Prediction
-from intervalstats.models.base.margins import MarginalEffects
 from intervalstats.models.comparison import Comparison
 
 # The summary stands on the first line, and "See Also" or a longer description are optional.

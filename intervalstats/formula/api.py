@@ -6,14 +6,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from intervalstats.models.base.model import Model
-from intervalstats.models.points.bounds import Bounds
-from intervalstats.models.points.intreg.model import IntReg
-from intervalstats.models.points.lir import LIR
-from intervalstats.models.points.svr.model import SVR
+from intervalstats.models.bounds import Bounds
+from intervalstats.models.intreg.model import IntReg
+from intervalstats.models.lir import LIR
 from intervalstats.models.ranges.baselines import CCRM, CM, CRM, MinMax
 from intervalstats.models.ranges.lasso import Lasso
 from intervalstats.models.ranges.lasso_ir import LassoIR
 from intervalstats.models.ranges.set_arithmetic import LeastSquares
+from intervalstats.models.svr.model import SVR
 
 __all__ = [
     "bounds",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from intervalstats.arrays import Array
+from intervalstats.arrays import Array, dense, scale_rows
 from intervalstats.errors import InputError
 from intervalstats.sampling import Sampling
 
@@ -130,11 +130,3 @@ def require_series(sampling: Sampling, option: str, length: int) -> None:
         raise InputError(
             f"{option} can be at most half of the {len(sampling.weights):,} rows, not {length:,}."
         )
-
-
-def dense(matrix: Any) -> Array:
-    return matrix.toarray() if sparse.issparse(matrix) else np.asarray(matrix)
-
-
-def scale_rows(factors: Array, rows: Any) -> Any:
-    return sparse.diags_array(factors) @ rows if sparse.issparse(rows) else factors[:, None] * rows

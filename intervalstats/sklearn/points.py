@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from intervalstats.losses import residual
-from intervalstats.models.points.intreg.model import IntReg
-from intervalstats.models.points.svr.model import SVR
+from intervalstats.models.intreg.model import IntReg
+from intervalstats.models.svr.model import SVR
 from intervalstats.sklearn.base import (
     IntervalRegressor,
     as_intervals,

@@ -19,9 +19,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from intervalstats import memory
-from intervalstats.arrays import Array
+from intervalstats.arrays import Array, dense
 from intervalstats.errors import ConvergenceError
-from intervalstats.solvers.least_squares import QR, dense
+from intervalstats.solvers.least_squares import QR
 from intervalstats.solvers.quadratic import KKT_TOLERANCE
 
 #: What is left of a vector counts as rounding error below this share of its length.

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import blas
 
 from intervalstats import memory
-from intervalstats.arrays import Array, blocks, is_constant, mean
+from intervalstats.arrays import Array, blocks, dense, is_constant, mean
 from intervalstats.solvers.sparse_basis import SparseBasis, triangle
 
 #: A column is collinear when the others explain all but this share of its length, as in R's lm.
@@ -149,11 +149,6 @@ class SparseQR(QR):
     @cached_property
     def inverse_gram(self) -> Array:
         return self.basis.inverse_gram()
-
-
-def dense(x: Any) -> Array:
-    """A NumPy array, from one or from a sparse array."""
-    return x.toarray() if sparse.issparse(x) else x
 
 
 def _joined(x: sparse.csc_array, intercept: bool, *after: Array) -> sparse.csc_array:

@@ -13,10 +13,9 @@ import numpy as np
 from scipy import sparse
 
 from intervalstats import memory
-from intervalstats.arrays import Array
+from intervalstats.arrays import Array, dense
 from intervalstats.errors import ConvergenceError
 from intervalstats.solvers.active_set import ActiveSet
-from intervalstats.solvers.least_squares import dense
 from intervalstats.solvers.multipliers import Levels, Multipliers
 
 KKT_TOLERANCE = 1e-8

@@ -9,7 +9,9 @@ import pytest
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
-from intervalstats.design import effects, margins, terms
+from intervalstats.design import terms
+from intervalstats.effects import changes as margins
+from intervalstats.effects import curves as effects
 from tests.design.support import design, refuses
 from tests.support import close
 

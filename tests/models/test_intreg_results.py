@@ -8,7 +8,7 @@ from scipy import stats
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
-from intervalstats.models.points.intreg import diagnostics
+from intervalstats.models.intreg import diagnostics
 from tests.models.censored import DISTS, mixed, scipy_form, simulated, survreg
 from tests.support import close
 

@@ -10,7 +10,7 @@ from scipy.optimize import approx_fprime
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
-from intervalstats.models.points.svr import adaptive
+from intervalstats.kernel import adaptive
 from intervalstats.solvers.svr.evidence import Batch, Coordinates, Process, truncated_moments
 from tests import twins
 from tests.support import close

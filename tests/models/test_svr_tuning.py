@@ -9,7 +9,7 @@ from sklearn.model_selection import GroupKFold
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
-from intervalstats.models.points.svr import tuning
+from intervalstats.kernel import tuning
 from intervalstats.solvers.svr import basis
 from intervalstats.solvers.svr.problem import Problem
 from tests.support import close

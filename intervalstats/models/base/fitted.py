@@ -9,8 +9,8 @@ import pandas as pd
 from intervalstats.arrays import Array
 from intervalstats.design.specification import NewRows
 from intervalstats.errors import UnavailableError
-from intervalstats.models.base.estimator import E
-from intervalstats.models.base.linear import spans
+from intervalstats.inference.estimator import E
+from intervalstats.inference.linear import spans
 from intervalstats.models.base.model import Model
 
 M = TypeVar("M", bound=Model[Any, Any])

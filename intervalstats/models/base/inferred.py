@@ -16,10 +16,10 @@ from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference import hypotheses
 from intervalstats.inference.base import Contrast, Inference
 from intervalstats.inference.covariance import require_series
+from intervalstats.inference.estimator import E
+from intervalstats.inference.held_out import Conformal
 from intervalstats.inference.replicates import ByReplicates
-from intervalstats.models.base.estimator import E
 from intervalstats.models.base.fitted import Fitted, M
-from intervalstats.models.base.held_out import Conformal
 from intervalstats.resampling.bootstrap import Scheme
 
 

@@ -14,17 +14,17 @@ import numpy as np
 from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design import from_arrays
-from intervalstats.design.effects import vary
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.rows import MissingRule
 from intervalstats.design.sample import Sample, build_design
 from intervalstats.design.specification import NewRows
+from intervalstats.effects.curves import vary
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference.base import Inference
 from intervalstats.inference.covariance import COV_TYPES, Covariance, require_series
 from intervalstats.inference.estimate import Influence
+from intervalstats.inference.estimator import Estimator
 from intervalstats.inference.formula import ByFormula
-from intervalstats.models.base.estimator import Estimator
 from intervalstats.report import canvas
 from intervalstats.report.canvas import Axes
 from intervalstats.resampling.folds import Splitting

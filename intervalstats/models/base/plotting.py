@@ -7,8 +7,8 @@ import numpy as np
 
 from intervalstats import checks
 from intervalstats.arrays import Array
-from intervalstats.design.effects import Effect, vary
-from intervalstats.models.base.estimator import E
+from intervalstats.effects.curves import Effect, vary
+from intervalstats.inference.estimator import E
 from intervalstats.models.base.fitted import M
 from intervalstats.models.base.results import Results
 from intervalstats.report import canvas, plots

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from intervalstats.inference.estimator import E
 from intervalstats.inference.hypotheses import spelled
-from intervalstats.models.base import tables
-from intervalstats.models.base.estimator import E
 from intervalstats.models.base.fitted import M
-from intervalstats.models.base.tables import Measure
 from intervalstats.models.base.tested import Tested
+from intervalstats.report import tables
 from intervalstats.report.cells import Cell
 from intervalstats.report.summary import Fact, Summary, Table
+from intervalstats.report.tables import Measure
 from intervalstats.wording import listing
 
 

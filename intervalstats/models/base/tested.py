@@ -6,17 +6,17 @@ import numpy as np
 from scipy import special
 
 from intervalstats.arrays import Array
-from intervalstats.design.margins import changes
 from intervalstats.design.predictors import INTERCEPT
+from intervalstats.effects.changes import changes
+from intervalstats.effects.margins import MarginalEffects, Outcome
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference import hypotheses
 from intervalstats.inference.base import Contrast, Inference
 from intervalstats.inference.estimate import Estimate
-from intervalstats.models.base.estimator import E
+from intervalstats.inference.estimator import E
+from intervalstats.inference.linear import spans
 from intervalstats.models.base.fitted import M
 from intervalstats.models.base.inferred import Inferred
-from intervalstats.models.base.linear import spans
-from intervalstats.models.base.margins import MarginalEffects, Outcome
 from intervalstats.report.cells import figure
 from intervalstats.report.summary import Fact
 from intervalstats.wording import listing, near_match, quote

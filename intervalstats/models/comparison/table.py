@@ -11,9 +11,9 @@ from intervalstats import checks
 from intervalstats.errors import InputError
 from intervalstats.models.base.model import Model
 from intervalstats.models.base.results import ComparisonColumn, Results
-from intervalstats.models.base.tables import EQUATIONS, MARK, Hint, Likelihood, Measure
 from intervalstats.report.cells import Cell, Implied, Numbers
 from intervalstats.report.summary import Summary, Table
+from intervalstats.report.tables import EQUATIONS, MARK, Hint, Likelihood, Measure
 from intervalstats.wording import listing, near_match, quote
 
 Cells = dict[tuple[str, str], tuple[Cell, Cell]]

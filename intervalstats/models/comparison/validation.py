@@ -9,8 +9,8 @@ import pandas as pd
 from intervalstats import checks
 from intervalstats.design.sample import Design
 from intervalstats.errors import InputError
-from intervalstats.models.base.estimator import Estimator
-from intervalstats.models.base.held_out import fit_without
+from intervalstats.inference.estimator import Estimator
+from intervalstats.inference.held_out import fit_without
 from intervalstats.models.base.model import Model
 from intervalstats.models.base.results import Results
 from intervalstats.models.comparison.table import named

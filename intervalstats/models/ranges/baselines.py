@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from intervalstats.arrays import Array
-from intervalstats.design.mid_spread import Layout, every, mid_layout, spread_layout
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.inference.estimate import Parameters
@@ -16,6 +15,7 @@ from intervalstats.models.ranges.family import (
     RangeModel,
     least_squares,
 )
+from intervalstats.models.ranges.mid_spread import Layout, every, mid_layout, spread_layout
 from intervalstats.models.ranges.ordinary import (
     ConstrainedEstimate,
     ConstrainedModel,

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from intervalstats import checks, memory
-from intervalstats.arrays import Array, is_constant
-from intervalstats.design.mid_spread import Layout, column_of, with_ones
+from intervalstats.arrays import Array, dense, is_constant
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import FormulaError
-from intervalstats.inference.covariance import dense
+from intervalstats.inference import linear
 from intervalstats.inference.estimate import (
     Equation,
     Estimate,
@@ -21,10 +20,10 @@ from intervalstats.inference.estimate import (
     linear_predictor,
     with_intercept,
 )
+from intervalstats.inference.estimator import Estimator
 from intervalstats.inference.hypotheses import spelled
-from intervalstats.models.base import linear
-from intervalstats.models.base.estimator import Estimator
 from intervalstats.models.base.model import Model, R, require_bounded
+from intervalstats.models.ranges.mid_spread import Layout, column_of, with_ones
 
 USE_LASSO = ", or fit the lasso"
 

@@ -13,7 +13,6 @@ from intervalstats.arrays import Array, mean
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference.covariance import Covariance
-from intervalstats.models.base.tables import EQUATIONS
 from intervalstats.models.ranges.family import (
     Range,
     equation,
@@ -30,6 +29,7 @@ from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import Numbers
 from intervalstats.report.summary import Fact
+from intervalstats.report.tables import EQUATIONS
 from intervalstats.resampling.folds import Fold
 from intervalstats.resampling.parallel import Runner
 from intervalstats.resampling.selection import Curve

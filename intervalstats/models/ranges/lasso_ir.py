@@ -8,11 +8,10 @@ import pandas as pd
 
 from intervalstats import checks
 from intervalstats.arrays import Array, mean
-from intervalstats.design.mid_spread import Layout, Matrix, every, mid_layout, with_ones
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import UnavailableError
-from intervalstats.models.base import linear
+from intervalstats.inference import linear
 from intervalstats.models.ranges.family import (
     USE_LASSO,
     Range,
@@ -21,6 +20,7 @@ from intervalstats.models.ranges.family import (
     RangeModel,
     equation,
 )
+from intervalstats.models.ranges.mid_spread import Layout, Matrix, every, mid_layout, with_ones
 from intervalstats.models.ranges.results import RangeResults
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes

@@ -16,20 +16,16 @@ import numpy as np
 import pandas as pd
 from scipy import linalg
 
-from intervalstats.arrays import Array, blocks
-from intervalstats.design.mid_spread import Layout, spread_layout
+from intervalstats.arrays import Array, blocks, dense, scale_rows
 from intervalstats.design.sample import Sample
-from intervalstats.design.widening import measured_from_narrowest, recoding
 from intervalstats.errors import InputError
-from intervalstats.inference import hypotheses
+from intervalstats.inference import hypotheses, linear
 from intervalstats.inference.base import Contrast, Inference
-from intervalstats.inference.covariance import Covariance, dense, scale_rows
+from intervalstats.inference.covariance import Covariance
 from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.replicates import ByReplicates
-from intervalstats.models.base import linear
 from intervalstats.models.base.model import R
-from intervalstats.models.base.tables import MARK
 from intervalstats.models.ranges.family import (
     RT,
     Range,
@@ -37,9 +33,12 @@ from intervalstats.models.ranges.family import (
     RangeModel,
     least_squares,
 )
+from intervalstats.models.ranges.mid_spread import Layout, spread_layout
 from intervalstats.models.ranges.results import RangeResults
 from intervalstats.models.ranges.spread import SpreadEstimate, SpreadFit, SpreadProblem
+from intervalstats.models.ranges.widening import measured_from_narrowest, recoding
 from intervalstats.report.cells import Cell, Numbers
+from intervalstats.report.tables import MARK
 from intervalstats.solvers.least_squares import QR
 
 

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array, deviation, is_constant, mean
-from intervalstats.design.effects import vary
-from intervalstats.models.base import linear
+from intervalstats.effects.curves import vary
+from intervalstats.inference import linear
 from intervalstats.models.base.plotting import PlottedResults
-from intervalstats.models.base.tables import EQUATIONS, Measure
 from intervalstats.models.ranges.family import RE, RangeModel, squared_errors
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import figure
 from intervalstats.report.summary import Fact
+from intervalstats.report.tables import EQUATIONS, Measure
 from intervalstats.wording import count, listing, rows
 
 _MAX_RECTANGLES = 20  # more than this make a mesh

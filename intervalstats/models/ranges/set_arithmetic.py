@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from intervalstats import checks
-from intervalstats.design.mid_spread import Layout, mid_layout, spread_layout
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.intervals.columns import interval_series
@@ -18,6 +17,7 @@ from intervalstats.models.ranges.family import (
     RangeModel,
 )
 from intervalstats.models.ranges.hukuhara import SetArithmeticResults, constraint_test
+from intervalstats.models.ranges.mid_spread import Layout, mid_layout, spread_layout
 from intervalstats.models.ranges.ordinary import (
     ConstrainedEstimate,
     ConstrainedModel,

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from intervalstats.arrays import Array, mean
-from intervalstats.design.mid_spread import Layout, Matrix
 from intervalstats.design.sample import Sample
-from intervalstats.design.widening import Widening
 from intervalstats.inference.estimate import Equation
 from intervalstats.models.ranges.family import RangeEstimate, equation, response_spread
+from intervalstats.models.ranges.mid_spread import Layout, Matrix
+from intervalstats.models.ranges.widening import Widening
 from intervalstats.solvers import quadratic
 from intervalstats.solvers.least_squares import QR
 

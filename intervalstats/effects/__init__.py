@@ -1,0 +1,1 @@
+"""How predictions change with one predictor: curves to draw, and marginal effects."""

@@ -1,0 +1,1 @@
+"""Kernel regression for any model: scaling, tuning and the adaptive kernel."""

@@ -1,0 +1,137 @@
+"""The interval-censored regression model."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from intervalstats import checks
+from intervalstats.design.predictors import Predictors
+from intervalstats.design.sample import Sample
+from intervalstats.effects.curves import vary
+from intervalstats.errors import InputError
+from intervalstats.inference.covariance import Covariance
+from intervalstats.inference.formula import ByFormula
+from intervalstats.models.hidden_point import PointModel
+from intervalstats.models.intreg.estimator import IntRegEstimate, IntRegEstimator
+from intervalstats.models.intreg.plots import shade_positive
+from intervalstats.models.intreg.results import IntRegResults
+from intervalstats.report import canvas
+from intervalstats.solvers.distributions import DISTRIBUTIONS
+from intervalstats.wording import rows
+
+
+class _WithPlateau(ByFormula):
+    """Where the likelihood is flat the scores vanish, so a sandwich alone reports no error."""
+
+    def __init__(self, estimate: IntRegEstimate, covariance: Covariance) -> None:
+        super().__init__(estimate, covariance)
+        self._plateau = estimate.maximum.plateau
+
+    @cached_property
+    def root(self) -> np.ndarray:
+        root, flat = super().root, self._plateau
+        return np.hstack([root, np.pad(flat, [(0, len(root) - len(flat)), (0, 0)])])
+
+
+class IntReg(PointModel[IntRegEstimator, IntRegResults]):
+    r"""Interval-censored regression by maximum likelihood, as Stata's ``intreg``.
+
+    The hidden value, or its logarithm, is :math:`x\beta + \sigma u`, where the error :math:`u` has
+    the distribution function :math:`F`. A row contributes
+
+    .. math:: \log\left[ F\left(\frac{\mathrm{hi} - x\beta}{\sigma}\right)
+              - F\left(\frac{\mathrm{lo} - x\beta}{\sigma}\right) \right],
+
+    or the log-density if its ends are equal. Exact, bounded and open rows can be mixed, so Tobit
+    regression is a special case. In a formula, the terms after a bar, as in ``y ~ x | z``, form an
+    equation for :math:`\log\sigma`. If the likelihood has no maximum, ``fit`` says why.
+
+    Parameters
+    ----------
+    endog : array_like
+        The response: two columns of ends, or a column of intervals or of exact values.
+    exog : array_like, optional
+        The predictors, without a column for the intercept.
+    dist : str, default "normal"
+        The distribution, as R's ``survreg`` defines it. ``"normal"``, ``"logistic"`` and
+        ``"extreme"`` are models for the value. ``"lognormal"``, ``"loglogistic"``, ``"weibull"``
+        and ``"exponential"`` are models for its logarithm, in which a lower end of zero or less
+        is open.
+    **options
+        Those of :class:`~intervalstats.Model`.
+
+    References
+    ----------
+    Pratt, J. W. (1981). Concavity of the log likelihood. *Journal of the American Statistical
+    Association* 76, 103–106.
+
+    Examples
+    --------
+    >>> import intervalstats as ism, intervalstats.formula.api as ismf
+    >>> survey = ism.datasets.load_income()
+    >>> fit = ismf.intreg("[income_lo, income_hi] ~ educ", survey, dist="lognormal").fit()
+    >>> fit.params.round(3).to_dict()
+    {'Intercept': 9.51, 'educ': 0.213}
+    """
+
+    name, title, results = "intreg", "Interval-Censored Regression", IntRegResults
+
+    def __init__(self, endog: Any, exog: Any = None, dist: str = "normal", **options: Any) -> None:
+        estimator = IntRegEstimator(checks.choice("dist", dist, DISTRIBUTIONS))
+        super().__init__(endog, exog, estimator, **options)
+
+    def plot(self, ax: Any = None, x: str | None = None) -> Any:
+        """Draw the data alone. The axis is logarithmic under a positive distribution.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+        x : str, optional
+            The predictor on the horizontal axis. By default it is the first.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes.
+        """
+        if not self.estimator.distribution.is_positive:
+            return super().plot(ax, x)
+        effect, ax = vary(self.design, x), canvas.axes(ax)
+        shade_positive(ax, effect.observed, self.sample)
+        canvas.label(ax, effect.label, self.endog_names, levels=effect.levels)
+        return ax
+
+    def _inference(self, estimate: Any, covariance: Covariance) -> ByFormula:
+        is_flat = covariance.kind != "nonrobust" and estimate.maximum.plateau.size
+        return (_WithPlateau if is_flat else ByFormula)(estimate, covariance)
+
+    def _check_predictors(self, x: Predictors, index: Any) -> None:
+        super()._check_predictors(x, index)
+        if x.spread is None:
+            return
+        super()._check_predictors(x.spread, index)
+        if not self.estimator.distribution.has_scale:
+            raise InputError(
+                f"The {self.estimator.dist} distribution has its scale fixed at one, so it cannot "
+                "take a scale equation. Remove the part after the bar, or use dist='weibull'."
+            )
+        if x.spread.offset is not None:
+            raise InputError(
+                "intreg cannot take an offset after the bar. Write it as an ordinary term there, "
+                "and test with t_test whether its coefficient is one."
+            )
+
+    def _check(self, sample: Sample) -> None:
+        self.check_support(sample.upper, sample.index)
+
+    def check_support(self, upper: np.ndarray, index: Any) -> None:
+        """:meta private:"""
+        if (outside := upper <= self.estimator.distribution.transform.floor).any():
+            raise InputError(
+                f"{self.endog_names} is not above zero in {rows(index[outside])}, which a value of "
+                f"the {self.estimator.dist} distribution must be. If a zero stands for a value too "
+                "small to measure, write the row as [0, limit]. If it is a true zero, use "
+                "dist='normal'."
+            )

@@ -1,0 +1,176 @@
+"""What a censored regression can predict: a mean, a quantile, a probability or the scale."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from intervalstats import checks
+from intervalstats.arrays import Array
+from intervalstats.design.predictors import Predictors
+from intervalstats.errors import InputError
+from intervalstats.inference.estimate import Estimate
+from intervalstats.models.intreg.estimator import location_and_scale
+from intervalstats.solvers.distributions import Distribution
+from intervalstats.wording import quote
+
+
+@dataclass(frozen=True)
+class Outcome(ABC):
+    """A function of each row's μ and σ.
+
+    Its confidence interval is formed on an unbounded scale and carried back, so that it holds no
+    impossible value.
+    """
+
+    distribution: Distribution
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """Its name, in the heading of a table of marginal effects."""
+
+    @abstractmethod
+    def unbounded(self, mu: Array, sigma: Array) -> Array:
+        """The outcome on the scale on which its estimate is about normal."""
+
+    def original(self, unbounded: Array) -> Array:
+        return self.distribution.transform.original(unbounded)
+
+    def __call__(self, estimate: Estimate, x: Predictors) -> Array:
+        return self.original(self.unbounded(*location_and_scale(estimate, x)))
+
+
+@dataclass(frozen=True)
+class Mean(Outcome):
+    title = "mean"
+
+    def unbounded(self, mu: Array, sigma: Array) -> Array:
+        return mu + self.distribution.transform.centre(self.distribution.errors, sigma)
+
+
+@dataclass(frozen=True)
+class ClippedMean(Outcome):
+    """Tobit's expected outcome. Its unbounded scale is the log of its distance from each limit."""
+
+    lower: float
+    upper: float
+
+    title = "clipped mean"
+
+    @property
+    def _poles(self) -> tuple[float, float]:
+        """The limits, moved outwards by more than a mean's rounding error."""
+        lower, upper = max(self.lower, self.distribution.transform.floor), self.upper
+        return lower - 1e-10 * abs(lower) - 1e-300, upper + 1e-10 * abs(upper) + 1e-300
+
+    def _mean(self, mu: Array, sigma: Array) -> Array:
+        low, high = (np.full(len(mu), limit) for limit in (self.lower, self.upper))
+        return np.clip(self.distribution.clipped_mean(low, high, mu, sigma), low, high)
+
+    def __call__(self, estimate: Estimate, x: Predictors) -> Array:
+        return self._mean(*location_and_scale(estimate, x))
+
+    def unbounded(self, mu: Array, sigma: Array) -> Array:
+        mean, (low, high) = self._mean(mu, sigma), self._poles
+        above = np.log(mean - low) if np.isfinite(low) else 0
+        return above - (np.log(high - mean) if np.isfinite(high) else np.zeros(len(mean)))
+
+    def original(self, unbounded: Array) -> Array:
+        low, high = self._poles
+        with np.errstate(over="ignore"):
+            if np.isfinite(high - low):
+                mean = low + (high - low) * special.expit(unbounded)
+            else:
+                mean = low + np.exp(unbounded) if np.isfinite(low) else high - np.exp(-unbounded)
+        return np.clip(mean, max(self.lower, self.distribution.transform.floor), self.upper)
+
+
+@dataclass(frozen=True)
+class Quantile(Outcome):
+    q: float
+
+    @property
+    def title(self) -> str:
+        return "median" if self.q == 0.5 else f"{self.q:g} quantile"
+
+    def unbounded(self, mu: Array, sigma: Array) -> Array:
+        return mu + sigma * self.distribution.errors.quantile(self.q)
+
+
+@dataclass(frozen=True)
+class Probability(Outcome):
+    """P(value ≤ y), for one threshold or one for each row."""
+
+    y: Any
+
+    @property
+    def title(self) -> str:
+        return f"probability P(Y ≤ {self.y:g})"
+
+    def unbounded(self, mu: Array, sigma: Array) -> Array:
+        # A threshold outside the support has a certain answer, and no sampling error.
+        return np.clip(self.distribution.standardised(self.y, mu, sigma), -1e100, 1e100)
+
+    def original(self, unbounded: Array) -> Array:
+        return self.distribution.errors.cdf(unbounded)
+
+
+@dataclass(frozen=True)
+class Scale(Outcome):
+    title = "scale"
+
+    def unbounded(self, mu: Array, sigma: Array) -> Array:
+        return np.log(sigma)
+
+    def original(self, unbounded: Array) -> Array:
+        return np.exp(unbounded)
+
+
+_ARGUMENTS = {"mean": "limits", "median": None, "quantile": "q", "cdf": "y", "scale": None}
+
+
+def choose(distribution: Distribution, which: str | None, **arguments: Any) -> Outcome | None:
+    """The outcome that ``which`` names, with its one argument. None stands for the default."""
+    own = None if which is None else _ARGUMENTS[checks.choice("which", which, _ARGUMENTS)]
+    for kind, name in _ARGUMENTS.items():
+        if name not in (None, own) and arguments.get(str(name)) is not None:
+            raise InputError(f"{name}= goes with which={kind!r}. Pass that too, or leave it out.")
+    value: Any = arguments.get(str(own))
+    if which == "mean":
+        lower, upper = _limits(value)
+        if lower <= distribution.transform.floor and upper == np.inf:
+            return Mean(distribution)
+        if upper <= distribution.transform.floor:
+            raise InputError(
+                f"The upper limit must be above zero, as {distribution.name} values are."
+            )
+        return ClippedMean(distribution, lower, upper)
+    if which in ("median", "quantile"):
+        return Quantile(distribution, 0.5 if own is None else checks.proportion("q", value))
+    if which == "cdf":
+        if not _is_number(value):
+            raise InputError(f"y must be a number, the threshold, not {quote(value)}.")
+        return Probability(distribution, float(value))
+    return None if which is None else Scale(distribution)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.integer | np.floating) and not np.isnan(value)
+
+
+def _limits(limits: Any) -> tuple[float, float]:
+    pair = (None, None) if limits is None else limits
+    if isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2:
+        lower, upper = (
+            -np.inf if pair[0] is None else pair[0],
+            np.inf if pair[1] is None else pair[1],
+        )
+        if _is_number(lower) and _is_number(upper) and lower < upper:
+            return float(lower), float(upper)
+    raise InputError(
+        "limits must be a lower and a higher number, with None for no limit on that side, as in "
+        f"(0, None). It is {quote(limits)}."
+    )

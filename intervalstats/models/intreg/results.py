@@ -1,0 +1,228 @@
+"""The results of interval-censored regression."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from intervalstats.errors import InputError, NoMaximumError
+from intervalstats.inference.base import Inference
+from intervalstats.inference.linear import spans
+from intervalstats.inference.replicates import ByReplicates
+from intervalstats.models.intreg import diagnostics, estimation
+from intervalstats.models.intreg.estimator import location_and_scale
+from intervalstats.models.intreg.plots import IntRegPlots
+from intervalstats.report.cells import Numbers, figure
+from intervalstats.report.summary import Fact, Summary
+from intervalstats.report.tables import Hint, Likelihood, Measure
+from intervalstats.wording import listing
+
+
+class IntRegResults(IntRegPlots):
+    """The results of :class:`~intervalstats.IntReg`.
+
+    ``params`` and ``bse`` cover the regression coefficients, and ``scale`` is σ. With a scale
+    equation, ``params["location"]`` has those coefficients and ``params["scale"]`` those of log σ.
+    """
+
+    @property
+    def scale(self) -> Any:
+        """The scale σ, which for the normal is the errors' SD. With a bar, a Series by row."""
+        x = self.model.sample.x
+        if x.spread is None:
+            return float(location_and_scale(self._fit, x.take(slice(1)))[1][0])
+        return self._by_row(location_and_scale(self._fit, x)[1])
+
+    @property
+    def scale_se(self) -> Any:
+        """The standard error of ``scale``: σ times that of log σ. It is zero if σ is fixed."""
+        x = self.model.sample.x
+        if x.spread is None:
+            fitted = self._inference.root[self._fit.positions(["scale"])]
+            return self.scale * float(np.linalg.norm(fitted))
+        return self.scale * self._inference.errors(
+            lambda fit: np.log(location_and_scale(fit, x)[1])
+        )
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood on the response's original scale, so that distributions compare."""
+        return self._fit.maximum.llf
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion, in which the parameters of σ count too."""
+        return self._fit.maximum.aic
+
+    @property
+    def bic(self) -> float:
+        """Schwarz's criterion, in which the parameters of σ count too."""
+        size = self.model.sample.sampling.size
+        return float(-2 * self.llf + np.log(size) * len(self._fit.vector))
+
+    @cached_property
+    def llnull(self) -> float:
+        """The log-likelihood with an intercept, one σ and any offset; NaN if it has no maximum."""
+        sample = estimation.null_sample(self.model.sample)
+        try:
+            return estimation.maximise(self._distribution, sample).llf
+        except NoMaximumError:
+            return np.nan
+
+    @cached_property
+    def _llr_df(self) -> int:
+        """The number of slopes in both equations, or zero if the null model is no special case."""
+        z, weights = self.model.sample.x.spread, self.model.sample.weights
+        nested = self._has_constant and (
+            z is None or z.intercept or spans(z, np.ones(len(z)), weights)
+        )
+        return (len(self._fit.vector) - 1 - self._distribution.has_scale) * nested
+
+    @property
+    def llr(self) -> float:
+        """The likelihood-ratio statistic against ``llnull``; NaN without a constant or a slope."""
+        return float(np.maximum(2 * (self.llf - self.llnull), 0)) if self._llr_df else np.nan
+
+    @property
+    def llr_pvalue(self) -> float:
+        """The p-value of ``llr``, with a degree of freedom for each slope of either equation."""
+        return float(special.chdtrc(self._llr_df, self.llr))
+
+    @property
+    def resid(self) -> pd.Series:
+        """Each row's expected σu, given its interval. It is on the log scale if the model is."""
+        sample, distribution = self.model.sample, self._distribution
+        mu, sigma = location_and_scale(self._fit, sample.x)
+        a, b = (distribution.standardised(end, mu, sigma) for end in (sample.lower, sample.upper))
+        return self._by_row(sigma * distribution.errors.truncated_mean(a, b))
+
+    def _log_likelihood(self) -> float:
+        return self.llf
+
+    def _nests(self, other: Any) -> bool:
+        own, theirs, sample = self._distribution, other._distribution, self.model.sample
+        if own.name != theirs.name and (own.name, theirs.name) != ("weibull", "exponential"):
+            return False
+        x, (mu, sigma) = sample.x, location_and_scale(other._fit, other.model.sample.x)
+        return spans(x, mu if x.offset is None else mu - x.offset, sample.weights) and (
+            np.ptp(sigma) == 0
+            if x.spread is None
+            else spans(x.spread, np.log(sigma), sample.weights)
+        )
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """Describe the model and its coefficients, and check its assumptions.
+
+        One row tests whether the variance is constant. For data that are not negative, another
+        gives the AIC under the best of the other distributions.
+
+        Parameters
+        ----------
+        alpha : float
+            The confidence intervals have the level ``1 - alpha``.
+
+        Returns
+        -------
+        Summary
+            A table to print. It also has ``as_html``, ``as_latex`` and ``as_csv``.
+        """
+        return super().summary(alpha)
+
+    def _facts(self) -> tuple[list[Fact], list[Fact]]:
+        (left, right), pvalue, rival = super()._facts(), self._variance_pvalue, self._rival
+        if not np.isnan(pvalue):
+            template, shown = ("p < {}", 0.001) if pvalue < 0.001 else ("p = {}", pvalue)
+            left.append(("Constant variance", Numbers(template, (shown,), ".3f")))
+        if rival is not None:
+            left.append((f"Best other AIC ({rival.name})", figure(rival.aic, ".2f")))
+        return left, right
+
+    def _all_notes(self) -> list[str]:
+        """Doubts about the assumptions come first."""
+        notes, rival = [], self._rival
+        if better := rival and rival.is_clearly_better(self.aic, self._inference.covariance):
+            notes.append(
+                f"The {rival.name!r} distribution fits clearly better: its AIC is lower by "
+                f"{self.aic - rival.aic:,.0f}. Refit with dist={rival.name!r} before you rely on "
+                "these estimates and tests."
+            )
+        if self._variance_pvalue < 0.01 and self.model.sample.x.spread is None:
+            notes.append(
+                "The variance does not look constant, which can bias the estimates. "
+                + ("If that remains under the better distribution, name" if better else "Name")
+                + " what it depends on after a bar, as in y ~ x | x."
+            )
+        return notes + super()._all_notes()
+
+    def _from_replicates(self, replicates: ByReplicates) -> Inference:
+        vars(self).pop("_variance_pvalue", None)  # the clusters may have changed
+        return super()._from_replicates(replicates)
+
+    @cached_property
+    def _variance_pvalue(self) -> float:
+        """With a scale equation, the test is that of its slopes."""
+        z = self.model.sample.x.spread
+        if z is None:
+            if not self._distribution.has_scale:
+                return np.nan
+            return diagnostics.variance_pvalue(self._fit.maximum, self._inference.covariance)
+        slopes = self._fit.positions(["scale"])[1:]
+        # A sandwich of these skewed scores rejects too often, so only the model's errors serve.
+        if not (z.intercept and len(slopes) and self._inference.trusts_model):
+            return np.nan
+        try:
+            return float(self.wald_test(np.eye(len(self._fit.coef))[slopes]).pvalue)
+        except InputError:
+            return np.nan
+
+    @cached_property
+    def _rival(self) -> diagnostics.Rival | None:
+        return diagnostics.best_rival(self._fit.maximum, self.model.sample)
+
+    def _description(self) -> list[Fact]:
+        likelihood = self._fit.maximum.likelihood
+        kinds = {
+            "Exact rows": likelihood.width == 0,
+            "Bounded rows": (likelihood.width > 0) & np.isfinite(likelihood.width),
+            "Open below": np.isinf(likelihood.lower),
+            "Open above": np.isinf(likelihood.upper),
+        }
+        return [
+            Measure("Distribution", self._distribution.name),
+            *((label, int(np.count_nonzero(mask))) for label, mask in kinds.items()),
+        ]
+
+    def _statistics(self) -> list[Fact]:
+        facts: list[Fact] = []
+        if self.model.sample.x.spread is None and self._distribution.has_scale:
+            facts += [Measure("Scale", self.scale), ("Scale std err", self.scale_se)]
+        pseudo = "" if self.model.sample.sampling.is_frequency else "pseudo-"
+        facts += [
+            Likelihood(f"Log-{pseudo}likelihood", figure(self.llf, ".2f")),
+            Likelihood("AIC", figure(self.aic, ".2f")),
+        ]
+        if not self._inference.trusts_model:
+            facts += self._wald_facts()
+        elif not np.isnan(self.llr):
+            facts += [
+                ("LR chi2", figure(self.llr, ".2f")),
+                ("LR df", self._llr_df),
+                ("LR p-value", figure(self.llr_pvalue, ".3g")),
+            ]
+        return facts
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if self._distribution.is_positive:
+            notes.append("The coefficients and the scale are for the logarithm of the response.")
+        if not self._predicts_mean:
+            notes.append(Hint("predict() gives the median, and predict_mean() the mean."))
+        if flat := [self._fit.keys[j][1] for j in np.flatnonzero(self._fit.maximum.plateau.any(1))]:
+            notes.append(
+                f"The likelihood is flat in {listing(flat)}: the intervals that bear on them are "
+                "so much wider than σ that a range of values fits equally well. Their standard "
+                "errors are therefore huge."
+            )
+        return notes

@@ -1,0 +1,200 @@
+"""The support vector estimator: scale, tune, and solve."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from intervalstats.arrays import Array
+from intervalstats.design.predictors import Predictors
+from intervalstats.design.sample import Sample
+from intervalstats.inference.estimate import Equation, Estimate, Parameters, line
+from intervalstats.kernel import tuning
+from intervalstats.kernel.adaptive import Adaptation, adapt
+from intervalstats.kernel.grid import Grid
+from intervalstats.kernel.scaling import (
+    Scaling,
+    huber_threshold,
+    response_size,
+    typical_spread,
+)
+from intervalstats.kernel.task import Setting, Task
+from intervalstats.kernels import Custom, Gaussian, Laplacian, Polynomial
+from intervalstats.losses import Loss
+from intervalstats.models.hidden_point import PointEstimator
+from intervalstats.solvers.svr import basis
+from intervalstats.solvers.svr.basis import Function
+from intervalstats.solvers.svr.problem import Problem, Solution
+
+WIDTH_KERNELS = {"gaussian": Gaussian, "laplacian": Laplacian}
+
+
+@dataclass(frozen=True)
+class KernelCurve:
+    """The fitted function in the data's units. It has no parameters that could be varied."""
+
+    scaling: Scaling
+    function: Function
+
+    def __call__(self, parameters: Parameters, x: Predictors) -> Array:
+        return self.scaling.restore(self.function(self.scaling.predictors(x)))
+
+
+@dataclass(frozen=True)
+class SVREstimate(Estimate):
+    solution: Solution
+    scaling: Scaling
+    loss: Loss
+    lam: float
+    sigma: float | None
+    search: tuning.Search | None
+    margin: float
+    adaptation: Adaptation | None
+
+
+@dataclass(frozen=True)
+class SVREstimator(PointEstimator[SVREstimate]):
+    rule: str
+    loss: str
+    epsilon: float
+    kernel: str
+    custom: Custom | None
+    lam: float | None
+    sigma: float | None
+    scale: bool
+    solver: str
+    delta: float | None
+    degree: int
+    rank: int | None
+    margin: float | None
+    #: An adaptive kernel that is held fixed, with the scaling of the predictors that it acts on.
+    learned: tuple[Scaling, Adaptation] | None = None
+
+    default_folds = 5
+
+    @property
+    def by_level(self) -> bool:
+        return self.kernel != "linear"
+
+    def tuned(self, estimate: SVREstimate) -> Self:
+        return replace(
+            self,
+            lam=estimate.lam,
+            sigma=estimate.sigma,
+            delta=estimate.loss.delta,
+            margin=estimate.margin,
+            learned=(estimate.scaling, estimate.adaptation) if estimate.adaptation else None,
+        )
+
+    def estimate(self, sample: Sample) -> SVREstimate:
+        scaling, adaptation, task = self._prepare(sample)
+        grid = self._grid(task, sample, adaptation)
+        if grid.is_single:
+            setting, search = grid.settings[0], None
+            solution = self._problem(task, adaptation, setting).solve(float(grid.lams[0]))
+        else:
+            if adaptation is None:
+                self._require_room(task, grid)
+            search, solution = tuning.search(
+                task,
+                grid,
+                self.folds(sample),
+                self.n_jobs,
+                lambda setting, lam: self._problem(task, adaptation, setting).solve(lam),
+            )
+            setting = search.setting
+        return self._record(sample, scaling, adaptation, setting, solution, search)
+
+    def path(self, sample: Sample, lams: list[float]) -> list[SVREstimate]:
+        """A fit for each λ, with any other tuning value held where ``estimate`` puts it."""
+        if self.kernel == "adaptive" and self.learned is None:
+            return self.tuned(self.estimate(sample)).path(sample, lams)
+        scaling, adaptation, task = self._prepare(sample)
+        setting = self._grid(task, sample, adaptation).settings[0]
+        problem = self._problem(task, adaptation, setting)
+        found = {lam: problem.solve(lam) for lam in sorted(set(lams), reverse=True)}
+        return [self._record(sample, scaling, adaptation, setting, found[lam]) for lam in lams]
+
+    def _loss(self, sample: Sample) -> Loss:
+        delta = (self.delta or huber_threshold(sample)) if self.loss == "huber" else np.inf
+        return Loss(self.loss, self.epsilon, delta)
+
+    def _prepare(self, sample: Sample) -> tuple[Scaling, Adaptation | None, Task]:
+        """Scale the data, and learn the kernel if it is adaptive."""
+        scaling, adaptation = Scaling(self.by_level), None
+        if self.scale:
+            centered = sample.x.intercept or self.kernel in WIDTH_KERNELS
+            scaling = Scaling.standard(sample, self.by_level, centered, self.kernel == "polynomial")
+        if self.learned is not None:
+            held, adaptation = self.learned
+            scaling = replace(held, y_center=scaling.y_center, y_unit=scaling.y_unit)
+        is_adaptive = self.kernel == "adaptive"
+        task = Task(
+            scaling.predictors(sample.x),
+            scaling.response(sample.lower),
+            scaling.response(sample.upper),
+            sample.weights,
+            self.rule,
+            self._loss(sample).in_units_of(scaling.y_unit),
+            self.rank,
+            1.0 if self.scale else response_size(sample, centered=is_adaptive)[1],
+            typical_spread(sample) / scaling.y_unit if is_adaptive or self.margin else 0.0,
+        )
+        if is_adaptive and adaptation is None:
+            if self.solver == "osqp":  # a Laplacian kernel has full rank, as the learned one will
+                basis.for_osqp(Laplacian(1.0), task.distinct_x, self.rank)
+            adaptation = adapt(task, sample.x.by_level.columns, sample.sampling.clusters)
+            scaling = replace(scaling, embedding=adaptation.embedding)
+            task = replace(task, x=adaptation.embedding(task.x))
+        return scaling, adaptation, task
+
+    def _grid(self, task: Task, sample: Sample, adaptation: Adaptation | None) -> Grid:
+        margin = self.margin or 0.0
+        if adaptation is not None:
+            given = self.margin if self.rule == "minimin" else 0.0
+            return Grid.for_adaptive(task, adaptation, sample.sampling.size, given, self.lam)
+        if family := WIDTH_KERNELS.get(self.kernel):
+            if self.sigma is None:
+                return Grid.for_widths(task, family, margin, self.lam)
+            return Grid.for_kernel(task, Setting(family(self.sigma), self.sigma, margin), self.lam)
+        degree = 1 if self.kernel == "linear" else self.degree
+        kernel = self.custom or Polynomial(degree, sample.x.intercept)
+        return Grid.for_kernel(task, Setting(kernel, None, margin), self.lam)
+
+    def _require_room(self, task: Task, grid: Grid) -> None:
+        """Refuse before the search what would be refused after it."""
+        if self.solver == "osqp":
+            basis.for_osqp(grid.settings[0].kernel, task.distinct_x, self.rank)
+        elif self.rank is None and task.distinct > basis.MAX_ROUGH_ROWS:
+            basis.require_room(grid.settings[grid.first_settings[-1]].kernel, task.distinct_x)
+
+    def _problem(self, task: Task, adaptation: Adaptation | None, setting: Setting) -> Problem:
+        if adaptation is not None:
+            setting = setting._replace(kernel=adaptation.final_kernel)
+        return task.problem(setting, use_osqp=self.solver == "osqp")
+
+    def _record(
+        self,
+        sample: Sample,
+        scaling: Scaling,
+        adaptation: Adaptation | None,
+        setting: Setting,
+        solution: Solution,
+        search: tuning.Search | None = None,
+    ) -> SVREstimate:
+        equations, intercept = {}, sample.x.intercept
+        if self.kernel == "linear":
+            coef = scaling.coefficients(solution.function.linear_coefficients(), intercept)
+            equations[""] = Equation.of(sample.x.columns, intercept, coef)
+        return SVREstimate(
+            equations,
+            line if equations else KernelCurve(scaling, solution.function),
+            solution,
+            scaling,
+            self._loss(sample),
+            solution.lam,
+            setting.sigma,
+            search,
+            setting.margin,
+            adaptation,
+        )

@@ -1,0 +1,194 @@
+"""The support vector regression model."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from intervalstats import checks
+from intervalstats.design.sample import Sample
+from intervalstats.errors import InputError
+from intervalstats.inference.covariance import Covariance
+from intervalstats.kernels import KERNELS, Custom
+from intervalstats.losses import LOSSES, RULES
+from intervalstats.models.base.model import require_bounded
+from intervalstats.models.hidden_point import PointModel
+from intervalstats.models.svr.estimator import WIDTH_KERNELS, SVREstimator
+from intervalstats.models.svr.results import SVRResults
+
+MAX_DEGREE = 10
+
+
+class SVR(PointModel[SVREstimator, SVRResults]):
+    r"""Minimin or minimax support vector regression, for an interval that hides a point.
+
+    It minimises the lower or the upper empirical risk, plus a penalty, over the function space
+    of a kernel (Wiencierz and Cattaneo):
+
+    .. math:: \frac{1}{n} \sum_i \psi(r_i) + \lambda \lVert f \rVert^2,
+
+    where :math:`r_i` is the distance from :math:`f(x_i)` to the nearest (minimin) or the farthest
+    (minimax) point of interval :math:`i`.
+
+    Parameters
+    ----------
+    endog : array_like
+        The response, as for :class:`~intervalstats.Model`.
+    exog : array_like, optional
+        The predictors, without a constant.
+    rule : {"minimax", "minimin"}
+        Whether to measure to the farthest or the nearest point. Minimin allows open ends.
+    loss : {"squared", "absolute", "huber"}
+        With :math:`u = \max(0, r - \varepsilon)`: :math:`u^2`, :math:`u`, or :math:`u^2/2` up to
+        :math:`\delta` and :math:`\delta(u - \delta/2)` beyond it.
+    epsilon : float
+        Residuals up to this size cost nothing. It is in the response's units.
+    kernel : {"linear", "gaussian", "laplacian", "polynomial", "adaptive"} or callable
+        :math:`\langle x, x' \rangle + 1`, :math:`\exp(-\lVert x - x' \rVert^2 / \sigma^2)`,
+        :math:`\exp(-\lVert x - x' \rVert / \sigma)`, or :math:`(\langle x, x' \rangle + 1)^d`.
+        The adaptive kernel learns a weight for each predictor, and is the one to predict with.
+        A callable takes arrays of shape (n, p) and (m, p), and returns shape (n, m).
+    lam, sigma : float, optional
+        The penalty and the kernel's width. By default cross-validation chooses them.
+    scale : bool
+        Solve on centred and scaled data, to which ``lam`` and ``sigma`` then refer, so that units
+        and origin do not matter. ``False`` is the paper's estimator.
+    solver : {"auto", "osqp"}
+        OSQP is a slower cross-check. Both are held to a relative duality gap of 1e-7.
+    delta : float, optional
+        Huber's threshold, in the response's units. By default 1.345 robust standard deviations
+        of the response.
+    degree : int, optional
+        Of the polynomial kernel; 3 by default.
+    rank : int, optional
+        Approximate the kernel at this rank, for problems too large to solve exactly.
+    margin : float, optional
+        For minimin, the share of its half-width by which each end of an interval is moved inwards
+        for the fit, from 0 to 1. By default it is 0, or chosen from the data if the kernel is
+        adaptive.
+    **options
+        Those of :class:`~intervalstats.Model`. There are 5 folds by default.
+
+    References
+    ----------
+    Wiencierz, A. and Cattaneo, M. On the validity of minimin and minimax methods for support
+    vector regression with interval data.
+
+    Examples
+    --------
+    >>> import intervalstats as ism, intervalstats.formula.api as ismf
+    >>> wine = ism.datasets.load_wine()
+    >>> fit = ismf.svr("[ql, qh] ~ alcohol", wine, lam=1e-4, scale=False).fit()
+    >>> fit.params.round(4).to_dict()
+    {'Intercept': 1.2289, 'alcohol': 0.4185}
+
+    The adaptive kernel finds out which predictors matter.
+
+    >>> fit = ismf.svr("[ql, qh] ~ alcohol + chlorides", wine[:300], kernel="adaptive").fit()
+    >>> fit.relevance.idxmax()
+    'alcohol'
+    """
+
+    name, title, results = "svr", "Interval Support Vector Regression", SVRResults
+    why_point_predictors = "the representer theorem, on which it rests, fails for one"
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any = None,
+        rule: str = "minimax",
+        loss: str = "squared",
+        epsilon: float = 0,
+        kernel: str | Callable[..., Any] = "linear",
+        lam: float | None = None,
+        sigma: float | None = None,
+        scale: bool = True,
+        solver: str = "auto",
+        *,
+        delta: float | None = None,
+        degree: int | None = None,
+        rank: int | None = None,
+        margin: float | None = None,
+        **options: Any,
+    ) -> None:
+        estimator = SVREstimator(
+            rule=checks.choice("rule", rule, RULES),
+            loss=checks.choice("loss", loss, LOSSES),
+            epsilon=checks.non_negative("epsilon", epsilon),
+            kernel="custom" if callable(kernel) else checks.choice("kernel", kernel, KERNELS),
+            custom=Custom(kernel) if callable(kernel) else None,
+            lam=None if lam is None else _check_lam(lam),
+            sigma=None if sigma is None else checks.positive("sigma", sigma),
+            scale=checks.flag("scale", scale),
+            solver=checks.choice("solver", solver, ("auto", "osqp")),
+            delta=None if delta is None else checks.positive("delta", delta),
+            degree=3 if degree is None else checks.whole("degree", degree, 1),
+            rank=None if rank is None else checks.whole("rank", rank, 1),
+            margin=None if margin is None else checks.non_negative("margin", margin),
+        )
+        if margin is not None and margin > 1:
+            raise InputError(
+                f"margin is a share of each interval's half-width, from 0 to 1, not {margin:g}."
+            )
+        if estimator.degree > MAX_DEGREE:
+            raise InputError(
+                f"degree can be {MAX_DEGREE} at most. For more, use kernel='gaussian'."
+            )
+        for option, value, applies, needs in (
+            ("sigma", sigma, estimator.kernel in WIDTH_KERNELS, "kernel='gaussian' or 'laplacian'"),
+            ("degree", degree, kernel == "polynomial", "kernel='polynomial'"),
+            ("margin", margin or None, rule == "minimin", "rule='minimin'"),
+            ("delta", delta, loss == "huber", "loss='huber'"),
+        ):
+            if value is not None and not applies:
+                raise InputError(
+                    f"{option} has no effect without {needs}. Add that, or leave it out."
+                )
+        super().__init__(endog, exog, estimator, **options)
+
+    def _check(self, sample: Sample) -> None:
+        if self.estimator.rule == "minimax":
+            require_bounded(
+                self.endog_names,
+                (sample.lower, sample.upper),
+                sample.index,
+                "That makes the minimax risk infinite. Use intreg, which is made for open ends, "
+                "or give a finite limit. If you only need predictions, rule='minimin' serves too, "
+                "but the open ends leave its coefficients unbounded.",
+            )
+
+    def fit_path(self, lams: Iterable[float]) -> list[SVRResults]:
+        """Fit the model at each of several penalties.
+
+        The fits share their work, and each is certified. An adaptive kernel and its margin are
+        chosen once, as ``fit`` would choose them.
+
+        Parameters
+        ----------
+        lams : iterable of float
+            The values of λ.
+
+        Returns
+        -------
+        list of SVRResults
+            One fit for each λ, in the order given.
+
+        Examples
+        --------
+        >>> import intervalstats as ism, intervalstats.formula.api as ismf
+        >>> model = ismf.svr("[ql, qh] ~ alcohol", ism.datasets.load_wine())
+        >>> [round(float(fit.params["alcohol"]), 2) for fit in model.fit_path([10, 1e-4])]
+        [0.05, 0.42]
+        """
+        lams = [_check_lam(lam) for lam in lams]
+        if self.estimator.kernel in WIDTH_KERNELS and self.estimator.sigma is None:
+            raise InputError("A path of lam needs a fixed kernel. Give the model a sigma.")
+        path = self.estimator.path(self.estimator.net_of_offset(self.sample), lams)
+        covariance = Covariance.default(self.sample.sampling)
+        return [SVRResults(self, fit, self._inference(fit, covariance)) for fit in path]
+
+
+def _check_lam(lam: Any) -> float:
+    return checks.positive(
+        "lam",
+        lam,
+        " The penalty makes the fit unique; leave lam out to choose it by cross-validation.",
+    )
