@@ -11,7 +11,7 @@ from intervalstats.kernel.embedding import Embedding
 from intervalstats.kernel.task import Task, generator
 from intervalstats.kernels import Kernel, MaternPlusLinear, Projected
 from intervalstats.losses import narrowed
-from intervalstats.solvers.svr.evidence import Batch, Coordinates, Process
+from intervalstats.solvers.svr.evidence import Batch, Process, Views
 from intervalstats.solvers.svr.factor import pivoted_cholesky
 
 #: The likelihood takes a third of the distinct rows, within these limits, in batches of this size.
@@ -60,7 +60,7 @@ def adapt(task: Task, columns: tuple[Column, ...], clusters: Array | None) -> Ad
     parts = np.array_split(generator().permutation(len(rows)), number)
     batches = [
         Batch(
-            Coordinates(*(view[part] for view in views)),
+            Views(*(view[part] for view in views)),
             low[part],
             high[part],
             weights[part],

@@ -7,7 +7,7 @@ from scipy.interpolate import PchipInterpolator
 
 from intervalstats import memory
 from intervalstats.arrays import Array, blocks, is_constant, mean
-from intervalstats.solvers.svr.evidence import Coordinates
+from intervalstats.solvers.svr.evidence import Views
 from intervalstats.wording import count
 
 _KNOTS = 7
@@ -58,15 +58,15 @@ class Embedding:
             rank_factor=mean((rank - rank_center) ** 2, weights) ** -0.5,
         )
 
-    def views(self, x: Array) -> Coordinates:
+    def views(self, x: Array) -> Views:
         linear, rank = (x - self.center) * self.factor, self._rank(x)
         smooth, ranked = linear.copy(), list(self.ranks)
         smooth[:, ranked] = (linear[:, ranked] + (rank - self.rank_center) * self.rank_factor) / 2
-        return Coordinates(smooth, linear, _waves(rank) - self.wave_center)
+        return Views(smooth, linear, _waves(rank) - self.wave_center)
 
-    def by_view(self, labels: Array) -> Coordinates:
+    def by_view(self, labels: Array) -> Views:
         """From a label for each column of x, one for each column of each view."""
-        return Coordinates(labels, labels, np.repeat(labels[list(self.ranks)], len(_WAVES)))
+        return Views(labels, labels, np.repeat(labels[list(self.ranks)], len(_WAVES)))
 
     def __call__(self, x: Array) -> Array:
         width = 2 * x.shape[1] + len(self.ranks) * len(_WAVES)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from intervalstats.arrays import Array
-from intervalstats.solvers.likelihood import Evaluation, Likelihood
+from intervalstats.solvers.likelihood import CensoredLikelihood, Evaluation
 
 #: A variance this many times that from exact rows means that the likelihood is flat.
 FLAT = 1e7
@@ -80,7 +80,7 @@ class _Factored(NamedTuple):
         return upper + np.triu(upper, 1).T
 
 
-def maximise(likelihood: Likelihood, start: Array) -> Ascent:
+def maximise(likelihood: CensoredLikelihood, start: Array) -> Ascent:
     """Climb from a point (β, δ), and report what was found at the top."""
     with np.errstate(all="ignore"):  # a trial point may be absurd; it is then rejected
         point, at = _start(likelihood, start)
@@ -120,7 +120,7 @@ def _is_finite(at: Evaluation) -> bool:
     return bool(np.isfinite(at.value + at.information.sum()) and 1e-300 < at.precision < 1e300)
 
 
-def _start(likelihood: Likelihood, point: Array) -> tuple[Array, Evaluation]:
+def _start(likelihood: CensoredLikelihood, point: Array) -> tuple[Array, Evaluation]:
     n = len(likelihood.weights)
     if n > 30_000 and not likelihood.is_sparse:  # a subsample brings the start within a few steps
         rows = np.searchsorted(np.cumsum(likelihood.weights), _stratified(n // 20))
@@ -142,7 +142,7 @@ def _stratified(count: int) -> Array:
     return (np.arange(count) + np.random.default_rng(0).uniform(0, 0.999, count)) / count
 
 
-def _newton_step(likelihood: Likelihood, at: Evaluation) -> Array:
+def _newton_step(likelihood: CensoredLikelihood, at: Evaluation) -> Array:
     information = at.information
     if likelihood.has_one_scale:  # the chain rule's second-order term, for β/σ and 1/σ
         information = information.copy()
@@ -152,7 +152,7 @@ def _newton_step(likelihood: Likelihood, at: Evaluation) -> Array:
 
 
 def _line_search(
-    likelihood: Likelihood, point: Array, at: Evaluation, step: Array
+    likelihood: CensoredLikelihood, point: Array, at: Evaluation, step: Array
 ) -> tuple[Array, Evaluation] | None:
     """A higher point along the step: nearer if it overshoots, and farther down a long tail."""
     gain, rounding = at.gradient @ step, 1e-13 * (1 + abs(at.value))

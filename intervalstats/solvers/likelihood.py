@@ -175,7 +175,7 @@ class Evaluation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class CensoredLikelihood:
     """The data on the latent scale. The columns of x and z should be about orthonormal."""
 
     errors: ErrorDistribution
@@ -195,7 +195,7 @@ class Likelihood:
         """Whether z is a column of ones, so that the last parameter is log σ."""
         return self.z.size == self.z.thick.shape[1] == 1 and bool((self.z.thick == 1).all())
 
-    def take(self, rows: Array | slice) -> "Likelihood":
+    def take(self, rows: Array | slice) -> "CensoredLikelihood":
         names = "x", "z", "lower", "upper", "width", "weights"
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 

@@ -11,7 +11,7 @@ from scipy.optimize import approx_fprime
 import intervalstats as ism
 import intervalstats.formula.api as ismf
 from intervalstats.kernel import adaptive
-from intervalstats.solvers.svr.evidence import Batch, Coordinates, Process, truncated_moments
+from intervalstats.solvers.svr.evidence import Batch, Process, Views, truncated_moments
 from tests import twins
 from tests.support import close
 
@@ -164,10 +164,10 @@ def test_many_rows_get_a_kernel_of_finite_rank(monkeypatch):
 
 def test_the_likelihood_and_its_gradient():
     rng, n = np.random.default_rng(0), 25
-    x = Coordinates(*(rng.normal(size=(n, p)) for p in (3, 3, 4)))
+    x = Views(*(rng.normal(size=(n, p)) for p in (3, 3, 4)))
     y, sites, weights = rng.normal(size=n), rng.random(n), rng.uniform(0.5, 2, n)
     batch = Batch(x, y, y, weights, rng.integers(5, size=n), y, sites)
-    owners = Coordinates(*map(np.array, ([0, 1, 1], [0, 1, 1], [0, 0, 1, 1])))
+    owners = Views(*map(np.array, ([0, 1, 1], [0, 1, 1], [0, 0, 1, 1])))
     process, theta = Process([batch], owners, np.array([1.0, 2.0])), rng.normal(0, 0.5, 8)
     normal = stats.multivariate_normal(cov=process.covariance(theta, batch)[0] + np.diag(sites))
     value = process._minus_log_likelihood(theta, batch)[0] + n / 2 * np.log(2 * np.pi)

@@ -11,7 +11,7 @@ from scipy import sparse
 import intervalstats.formula.api as ismf
 from intervalstats import memory
 from intervalstats.errors import ConvergenceError, TooLargeError
-from intervalstats.solvers.lasso_ir import LassoIR
+from intervalstats.solvers.qp.lasso_ir import LassoIRProblem
 from tests.support import close, seeds
 
 N, TAU = 80, 0.3
@@ -51,7 +51,7 @@ def least(mids, spreads, shared, y, weights, t, tau=TAU):
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_budget_gives_a_convex_solvers_minimum(kind, seed):
     mids, spreads, shared, y, weights = data = problem(kind, seed)
-    solver = LassoIR(*data, TAU)
+    solver = LassoIRProblem(*data, TAU)
     b, c = solver.solve(np.inf)
     top = np.abs(c - b[shared]).sum()
     for t in top * np.array([0, 0.01, 0.9, 0.3, 2]):
@@ -67,8 +67,8 @@ def test_sparse_levels_with_a_shift_are_the_centred_levels():
     mids = np.hstack([mids, np.eye(10)[np.arange(N) % 9, 1:]])  # the last level has no row
     shift = weights @ mids * (np.arange(mids.shape[1]) > 4)
     thin = map(sparse.csr_array, (mids, spreads))
-    found = LassoIR(*thin, shared, y, weights, TAU, shift).solve(0.5)
-    expected = LassoIR(mids - shift, spreads, shared, y, weights, TAU).solve(0.5)
+    found = LassoIRProblem(*thin, shared, y, weights, TAU, shift).solve(0.5)
+    expected = LassoIRProblem(mids - shift, spreads, shared, y, weights, TAU).solve(0.5)
     close(np.concatenate(found), np.concatenate(expected))
     assert found[0][-1] == 0
 
@@ -103,14 +103,14 @@ def test_a_hundred_interval_predictors():
 
 
 def test_an_answer_that_is_not_optimal_raises(monkeypatch):
-    step = LassoIR._step
-    monkeypatch.setattr(LassoIR, "_step", lambda *args: (step(*args)[0], np.zeros(9)))
+    step = LassoIRProblem._step
+    monkeypatch.setattr(LassoIRProblem, "_step", lambda *args: (step(*args)[0], np.zeros(9)))
     with pytest.raises(ConvergenceError, match="optimality"):
-        LassoIR(*problem("plain", 0), TAU).solve(1.0)
+        LassoIRProblem(*problem("plain", 0), TAU).solve(1.0)
 
 
 def test_a_problem_too_large_for_the_memory_is_refused(monkeypatch):
     monkeypatch.setattr(memory, "available", lambda: 1e8)
     x, ones = sparse.eye_array(3000, format="csr"), np.ones(3000)
     with pytest.raises(TooLargeError, match="Lasso-IR on 3,000 columns"):
-        LassoIR(x, x[:, :1], np.arange(1), (ones, ones), ones, TAU)
+        LassoIRProblem(x, x[:, :1], np.arange(1), (ones, ones), ones, TAU)

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from intervalstats import memory
 from intervalstats.errors import ConvergenceError, TooLargeError
-from intervalstats.solvers import multipliers, quadratic
 from intervalstats.solvers.least_squares import QR
+from intervalstats.solvers.qp import multipliers, quadratic
 from tests.support import close, seeds
 
 

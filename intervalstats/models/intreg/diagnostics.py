@@ -13,7 +13,7 @@ from intervalstats.inference.covariance import Covariance
 from intervalstats.models.intreg import estimation
 from intervalstats.models.intreg.estimation import Maximum
 from intervalstats.solvers.distributions import DISTRIBUTIONS, Distribution
-from intervalstats.solvers.likelihood import Likelihood
+from intervalstats.solvers.likelihood import CensoredLikelihood
 
 _MOST_COLUMNS = 50
 _UNITS_PER_COLUMN = 4
@@ -59,7 +59,7 @@ def variance_pvalue(maximum: Maximum, covariance: Covariance) -> float:
     return float(max(special.chdtrc(q, score), hotelling))
 
 
-def _spread(likelihood: Likelihood, point: Array) -> tuple[Array, Any]:
+def _spread(likelihood: CensoredLikelihood, point: Array) -> tuple[Array, Any]:
     """Each row's h, and its gradient in the parameters."""
     errors, (a, b, inverse) = likelihood.errors, likelihood.standardised(point)
     low, high = errors.cdf(a) - 0.5, errors.cdf(b) - 0.5
@@ -151,7 +151,7 @@ def _contenders(others: list[Distribution], sample: Sample) -> list[Distribution
 
 
 def _attempt(
-    distribution: Distribution, sample: Sample, coordinates: tuple[estimation.Coordinates, ...] = ()
+    distribution: Distribution, sample: Sample, coordinates: tuple[estimation.Whitening, ...] = ()
 ) -> Maximum | None:
     try:
         return estimation.maximise(distribution, sample, coordinates)

@@ -17,7 +17,7 @@ from intervalstats.sampling import Sampling
 from intervalstats.solvers import censored
 from intervalstats.solvers.distributions import Distribution
 from intervalstats.solvers.duplicates import distinct_rows
-from intervalstats.solvers.likelihood import Likelihood, SplitMatrix
+from intervalstats.solvers.likelihood import CensoredLikelihood, SplitMatrix
 
 
 def latent_ends(distribution: Distribution, sample: Sample) -> tuple[Array, Array, Array]:
@@ -37,7 +37,7 @@ def log_jacobian(distribution: Distribution, sample: Sample) -> Array:
 
 
 @dataclass(frozen=True)
-class Coordinates:
+class Whitening:
     """An equation's columns as the well-conditioned Z = [1, X] T, which the solver sees."""
 
     columns: SplitMatrix
@@ -46,7 +46,7 @@ class Coordinates:
     weights: Array  # they sum to one
 
     @classmethod
-    def of(cls, x: Predictors, sample: Sample, weights: Array, remedy: str = "") -> "Coordinates":
+    def of(cls, x: Predictors, sample: Sample, weights: Array, remedy: str = "") -> "Whitening":
         """Raises if the columns are collinear among the rows that have a weight."""
         rows = replace(sample, x=x, sampling=replace(sample.sampling, weights=weights))
         qr = linear.factorise(x.stored_lower, np.zeros(len(x)), rows, x.names, remedy)
@@ -63,10 +63,10 @@ class Maximum:
     """The maximum of a likelihood, in the solver's coordinates and in the data's."""
 
     distribution: Distribution
-    likelihood: Likelihood
+    likelihood: CensoredLikelihood
     ascent: censored.Ascent
     #: Those of the location and, if there is a scale equation, of log σ.
-    coordinates: tuple[Coordinates, ...]
+    coordinates: tuple[Whitening, ...]
     #: The least-squares line from which the solver's β is measured, in its coordinates.
     start: Array
     beta: Array
@@ -123,7 +123,7 @@ class LikelihoodInfluence(Influence):
 
 
 def maximise(
-    distribution: Distribution, sample: Sample, coordinates: tuple[Coordinates, ...] = ()
+    distribution: Distribution, sample: Sample, coordinates: tuple[Whitening, ...] = ()
 ) -> Maximum:
     """Fit the model, or raise the reason that it has no maximum.
 
@@ -136,9 +136,9 @@ def maximise(
     points[blank] = 0
     if not coordinates:
         weights = sample.weights * ~blank
-        coordinates = (Coordinates.of(sample.x, sample, weights),)
+        coordinates = (Whitening.of(sample.x, sample, weights),)
         if spread is not None:
-            coordinates += (Coordinates.of(spread, sample, weights, " from the scale equation"),)
+            coordinates += (Whitening.of(spread, sample, weights, " from the scale equation"),)
 
     # The solver sees the distances from a least-squares line, so a far origin costs no digits.
     location, errors = coordinates[0], distribution.errors
@@ -146,7 +146,7 @@ def maximise(
     line = location.columns @ rough
     scale = SplitMatrix.of(np.ones((len(sample), int(distribution.has_scale))))
     total = sample.weights.sum()
-    likelihood = Likelihood(
+    likelihood = CensoredLikelihood(
         errors, location.columns, scale, lower - line, upper - line, width, sample.weights / total
     )
     size = float(np.abs(points).max()) or 1.0

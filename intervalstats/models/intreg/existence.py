@@ -11,7 +11,7 @@ from intervalstats.design.sample import Sample
 from intervalstats.errors import ConvergenceError, NoMaximumError
 from intervalstats.inference.estimate import with_intercept
 from intervalstats.solvers import censored
-from intervalstats.solvers.likelihood import Likelihood
+from intervalstats.solvers.likelihood import CensoredLikelihood
 from intervalstats.wording import listing, rows
 
 _SIMPLER_SCALE = "Merge that level with another, or remove the term after the bar."
@@ -38,7 +38,11 @@ def require_both_sides(lower: Array, upper: Array) -> None:
 
 
 def require_maximum(
-    likelihood: Likelihood, ascent: censored.Ascent, whitener: Array, sample: Sample, size: float
+    likelihood: CensoredLikelihood,
+    ascent: censored.Ascent,
+    whitener: Array,
+    sample: Sample,
+    size: float,
 ) -> None:
     """Check a fit with one scale, or a fixed one, to a response whose values reach this size.
 
@@ -82,12 +86,12 @@ def require_maximum(
         raise _not_reached()
 
 
-def _is_closed(likelihood: Likelihood) -> Array:
+def _is_closed(likelihood: CensoredLikelihood) -> Array:
     """For the lower ends and then the upper ones, whether each is finite on the latent scale."""
     return np.isfinite(np.append(likelihood.lower, likelihood.upper))
 
 
-def _line_through(likelihood: Likelihood, size: float) -> bool:
+def _line_through(likelihood: CensoredLikelihood, size: float) -> bool:
     distances = np.abs(np.append(likelihood.lower, likelihood.upper))[_is_closed(likelihood)]
     unit = max(float(np.median(distances)), 1e-7 * size)
     x = likelihood.x.whole()
@@ -95,7 +99,7 @@ def _line_through(likelihood: Likelihood, size: float) -> bool:
 
 
 def require_rows_for_each_scale(
-    likelihood: Likelihood, sample: Sample, z: Predictors, size: float
+    likelihood: CensoredLikelihood, sample: Sample, z: Predictors, size: float
 ) -> None:
     """Refuse a level with a σ of its own and so few exact rows that a line can pass through all.
 
@@ -127,7 +131,7 @@ def _levels(z: Predictors) -> Iterator[Array]:
 
 
 def require_scales(
-    likelihood: Likelihood, ascent: censored.Ascent, sample: Sample, log_sigma: float
+    likelihood: CensoredLikelihood, ascent: censored.Ascent, sample: Sample, log_sigma: float
 ) -> None:
     """Check a fit with a scale equation, whose climb began with all rows at this log σ."""
     p = likelihood.x.size

@@ -33,7 +33,7 @@ from intervalstats.report.tables import EQUATIONS
 from intervalstats.resampling.folds import Fold
 from intervalstats.resampling.parallel import Runner
 from intervalstats.resampling.selection import Curve
-from intervalstats.solvers import lasso
+from intervalstats.solvers.qp import lasso
 
 PARTS = ("mid", "spr")
 
@@ -180,15 +180,15 @@ class LassoEstimator(SetArithmeticEstimator[LassoEstimate]):
     def tuned(self, estimate: LassoEstimate) -> Self:
         return replace(self, lam=estimate.lam)
 
-    def problems(self, sample: Sample) -> tuple[SpreadProblem, dict[str, lasso.Lasso]]:
+    def problems(self, sample: Sample) -> tuple[SpreadProblem, dict[str, lasso.LassoProblem]]:
         mid, spr = self.layouts(sample.x).values()
         spread, weights = SpreadProblem.of(spr, sample), sample.weights
         limits = spread.y if self.hukuhara else None
         return spread, {
-            "mid": lasso.Lasso(
+            "mid": lasso.LassoProblem(
                 mid.matrix(sample.x), sample.mid, weights, mid.intercept, self.scale
             ),
-            "spr": lasso.Lasso(
+            "spr": lasso.LassoProblem(
                 spread.x, spread.y, weights, spr.intercept, self.scale, True, limits
             ),
         }
@@ -212,7 +212,7 @@ class LassoEstimator(SetArithmeticEstimator[LassoEstimate]):
         limited = bool(fit.binding.any() or problems["spr"].met_limits)
         return LassoEstimate(equations, Range(layouts), fit, lams, curves, limited)
 
-    def _validate(self, problem: lasso.Lasso, grid: Array, folds: list[Fold]) -> Curve:
+    def _validate(self, problem: lasso.LassoProblem, grid: Array, folds: list[Fold]) -> Curve:
         """The held-out error along the grid, which grows while the best λ is its smallest."""
         scores, lams = np.zeros((len(folds), 0)), grid
         with Runner("Cross-validation", self.n_jobs) as runner:
@@ -298,7 +298,7 @@ def _deviations(x: Any, weights: Array) -> Array:
     return np.sqrt(mean((x - centre) ** 2, weights))
 
 
-def _held_out_error(problem: lasso.Lasso, grid: Array, fold: Fold) -> Array:
+def _held_out_error(problem: lasso.LassoProblem, grid: Array, fold: Fold) -> Array:
     return problem.held_out_error(grid, fold.training(problem.weights), fold.rows, fold.held)
 
 

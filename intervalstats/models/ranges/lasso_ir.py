@@ -29,7 +29,7 @@ from intervalstats.report.summary import Fact
 from intervalstats.resampling.folds import Fold
 from intervalstats.resampling.parallel import Runner
 from intervalstats.resampling.selection import Curve
-from intervalstats.solvers import lasso_ir
+from intervalstats.solvers.qp import lasso_ir
 from intervalstats.wording import count, listing, rows
 
 
@@ -123,10 +123,10 @@ class _Data:
     def shift(self, weights: Array) -> Array:
         return mean(self.mids, weights) * self.centred
 
-    def problem(self, weights: Array) -> lasso_ir.LassoIR:
+    def problem(self, weights: Array) -> lasso_ir.LassoIRProblem:
         used, shift = np.flatnonzero(weights), self.shift(weights)
         y = self.sample.mid[used], self.sample.spr[used]
-        return lasso_ir.LassoIR(
+        return lasso_ir.LassoIRProblem(
             self.mids[used], self.spreads[used], self.shared, y, weights[used], self.tau, shift
         )
 

@@ -10,8 +10,8 @@ from intervalstats.inference.estimate import Equation
 from intervalstats.models.ranges.family import RangeEstimate, equation, response_spread
 from intervalstats.models.ranges.mid_spread import Layout, Matrix
 from intervalstats.models.ranges.widening import Widening
-from intervalstats.solvers import quadratic
 from intervalstats.solvers.least_squares import QR
+from intervalstats.solvers.qp import quadratic
 
 
 @dataclass(frozen=True)

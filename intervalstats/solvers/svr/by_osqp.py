@@ -5,7 +5,7 @@ from scipy import sparse
 
 from intervalstats.arrays import Array
 from intervalstats.errors import TooLargeError
-from intervalstats.solvers.osqp_backend import refinements
+from intervalstats.solvers.qp.osqp_backend import refinements
 from intervalstats.solvers.svr.newton import Iterate, assess
 from intervalstats.solvers.svr.rows import Rows
 from intervalstats.solvers.svr.spaces import FeatureSpace

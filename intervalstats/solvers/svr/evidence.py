@@ -32,7 +32,7 @@ _JITTER = 1e-8
 _SCALARS = len(_PRIOR_MEAN)
 
 
-class Coordinates(NamedTuple):
+class Views(NamedTuple):
     """One array for each part of the kernel, with a row for each observation."""
 
     smooth: Array
@@ -44,7 +44,7 @@ class Coordinates(NamedTuple):
 class Batch:
     """Rows that share one covariance matrix. Different batches are treated as independent."""
 
-    x: Coordinates
+    x: Views
     lower: Array
     upper: Array
     weights: Array
@@ -59,7 +59,7 @@ class Evidence:
 
     amplitude: float
     #: For each part of the kernel, the weight of each column's square.
-    column_weights: Coordinates
+    column_weights: Views
     #: For each predictor, its share of the weighted variance.
     shares: Array
     noise: float
@@ -68,7 +68,7 @@ class Evidence:
 class Process:
     """The posterior of the kernel's parameters, which are the scalars' logarithms and log w."""
 
-    def __init__(self, batches: list[Batch], owners: Coordinates, variances: Array) -> None:
+    def __init__(self, batches: list[Batch], owners: Views, variances: Array) -> None:
         """``owners`` gives the predictor of each column, and ``variances`` each predictor's."""
         self.batches, self.owners, self.variances = batches, owners, variances
 
@@ -93,7 +93,7 @@ class Process:
         a, b, c, s, noise, between = np.exp(theta[:_SCALARS])
         w = np.exp(theta[_SCALARS:])
         w /= w @ self.variances or 1.0
-        weights = Coordinates(*(k * w[own] for k, own in zip((s, b, c), self.owners, strict=True)))
+        weights = Views(*(k * w[own] for k, own in zip((s, b, c), self.owners, strict=True)))
         clustered = self.batches[0].clusters is not None
         return Evidence(a, weights, w * self.variances, noise + between * clustered)
 

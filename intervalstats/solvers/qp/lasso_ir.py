@@ -22,7 +22,7 @@ from intervalstats import memory
 from intervalstats.arrays import Array, dense
 from intervalstats.errors import ConvergenceError
 from intervalstats.solvers.least_squares import QR
-from intervalstats.solvers.quadratic import KKT_TOLERANCE
+from intervalstats.solvers.qp.quadratic import KKT_TOLERANCE
 
 #: What is left of a vector counts as rounding error below this share of its length.
 _NOISE = 1e-13
@@ -59,7 +59,7 @@ def _lengths(matrix: Array) -> Array:
     return np.where(lengths > 0, lengths, 1)
 
 
-class LassoIR:
+class LassoIRProblem:
     """Minimise (1 − τ)‖mid y − X_m b‖² + τ‖spr y − X_s (b + a)‖², X_s (b + a) ≥ 0, ‖a‖₁ ≤ t.
 
     Either matrix may be sparse. ``shared`` gives, for each column of X_s, the column of X_m whose

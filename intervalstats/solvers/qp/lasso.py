@@ -7,7 +7,7 @@ from scipy import sparse
 
 from intervalstats import memory
 from intervalstats.arrays import Array, is_constant, mean
-from intervalstats.solvers import quadratic
+from intervalstats.solvers.qp import quadratic
 
 GRID_SIZE, GRID_RATIO = 100, 1e-4
 #: Below this share of the largest λ, the penalty is lost in the solver's rounding.
@@ -21,7 +21,7 @@ def extension(grid: Array) -> Array:
     return grid[-1] * np.geomspace(1, GRID_RATIO, 21)[1:]
 
 
-class Lasso:
+class LassoProblem:
     """Minimise ‖y − b₀ − Xb‖²/(2n) + λ Σ sⱼ|bⱼ|, where sⱼ is column j's standard deviation or 1.
 
     If ``positive``, also b ≥ 0; with ``limits``, also Xb ≤ limits in every row. X may be sparse.

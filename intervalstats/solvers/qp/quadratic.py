@@ -15,8 +15,8 @@ from scipy import sparse
 from intervalstats import memory
 from intervalstats.arrays import Array, dense
 from intervalstats.errors import ConvergenceError
-from intervalstats.solvers.active_set import ActiveSet
-from intervalstats.solvers.multipliers import Levels, Multipliers
+from intervalstats.solvers.qp.active_set import ActiveSet
+from intervalstats.solvers.qp.multipliers import Levels, Multipliers
 
 KKT_TOLERANCE = 1e-8
 _BATCH = 20  # penalties whose answers are checked against all rows in one product
@@ -54,19 +54,21 @@ class Program:
 
 
 @dataclass(frozen=True)
-class Solution:
+class SolutionPath:
     coef: Array  # one row for each penalty
     working: Array  # the rows that were ever violated, a good guess for a similar problem
 
 
-def solve(program: Program, penalties: Array | None = None, guess: Array | None = None) -> Solution:
+def solve(
+    program: Program, penalties: Array | None = None, guess: Array | None = None
+) -> SolutionPath:
     """Solve for each row of ``penalties``, best given in decreasing order; by default for none."""
     p = len(program.c)
     penalties = np.zeros((1, p)) if penalties is None else penalties
     working = np.zeros(0, dtype=int) if guess is None else guess
     coef = np.zeros(penalties.shape)
     if not p or not program.size:
-        return Solution(coef, working)
+        return SolutionPath(coef, working)
     memory.require(5 * p * p, f"A constrained fit of {p:,} columns", "Remove some terms.")
 
     scale = _scale(program)
@@ -102,7 +104,7 @@ def solve(program: Program, penalties: Array | None = None, guess: Array | None 
         done += good
         if len(violated):
             working, start, method = np.concatenate([working, violated]), x[good], None
-    return Solution(coef, working)
+    return SolutionPath(coef, working)
 
 
 def _scale(program: Program) -> Array:

@@ -1,0 +1,1 @@
+"""Quadratic programmes: least squares with signs, inequalities or an L1 penalty."""
