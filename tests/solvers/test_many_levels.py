@@ -1,5 +1,7 @@
 """The method of multipliers against the active-set method, and both against a convex solver."""
 
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -30,10 +32,10 @@ def spread_problem(seed, n=300, levels=55):
     return x, y, np.exp(rng.normal(size=n) * 2 * (seed % 2))
 
 
-def program_of(x, y, weights, intercept=True):
+def program_of(x, y, weights, intercept=True, levels=range(2, 57)):
     reduced = QR.of(x, y, weights, intercept)
     root = reduced.root
-    return quadratic.Program.of(root[:, :-1], root[:, -1], True, x, y, reduced.x_mean)
+    return quadratic.Program.of(root[:, :-1], root[:, -1], True, x, y, reduced.x_mean, levels)
 
 
 def objective(program, coef, penalties):
@@ -47,7 +49,7 @@ def test_the_path_is_the_same_by_either_method(seed, signed, monkeypatch):
     x, y, weights = spread_problem(seed)
     program = program_of(sparse.csr_array(x), y, weights, intercept=seed % 4 > 0)
     if signed:
-        program = quadratic.Program(program.gram, program.c, program.size, means=program.means)
+        program = replace(program, positive=False, rows=None, limits=None)
     sd = np.sqrt(np.diag(program.gram))
     penalties = np.outer([0.3, 0.05, 1e-2, 1e-4] + [0] * (not signed), sd) * program.size
     with monkeypatch.context() as patch:
@@ -74,7 +76,7 @@ def test_the_minimum_is_a_convex_solvers(seed):
 
 def test_few_levels_beside_a_timestamp():
     x, y, weights = spread_problem(3, levels=5)
-    coef = quadratic.solve(program_of(x, y, weights)).coef[0]
+    coef = quadratic.solve(program_of(x, y, weights, levels=range(2, 7))).coef[0]
     assert (x @ coef - y).max() == pytest.approx(0, abs=1e-10)
 
 

@@ -24,7 +24,7 @@ from intervalstats.models.ranges.set_arithmetic import (
     SetArithmeticEstimator,
     SetArithmeticModel,
 )
-from intervalstats.models.ranges.spread import SpreadEstimate, SpreadProblem
+from intervalstats.models.ranges.spread import SpreadEstimate, SpreadProblem, level_columns
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import Numbers
@@ -186,10 +186,22 @@ class LassoEstimator(SetArithmeticEstimator[LassoEstimate]):
         limits = spread.y if self.hukuhara else None
         return spread, {
             "mid": lasso.LassoProblem(
-                mid.matrix(sample.x), sample.mid, weights, mid.intercept, self.scale
+                mid.matrix(sample.x),
+                sample.mid,
+                weights,
+                mid.intercept,
+                self.scale,
+                levels=level_columns(mid),
             ),
             "spr": lasso.LassoProblem(
-                spread.x, spread.y, weights, spr.intercept, self.scale, True, limits
+                spread.x,
+                spread.y,
+                weights,
+                spr.intercept,
+                self.scale,
+                True,
+                limits,
+                level_columns(spr),
             ),
         }
 

@@ -14,6 +14,20 @@ from intervalstats.solvers.least_squares import QR
 from intervalstats.solvers.qp import quadratic
 
 
+def level_columns(layout: Layout) -> list[int]:
+    """The position of the column for each level of the largest factor, which solvers exploit.
+
+    These are its indicators or, if the formula has none, its slopes.
+    """
+    terms = layout.terms
+    candidates = [
+        [j for j in own if layout.parts[j][0] == layout.parts[own[0]][0]]  # not mids and spreads
+        for (factors, numeric), own in terms.items()
+        if factors and not (numeric and (factors, frozenset()) in terms)
+    ]
+    return max(candidates, key=len, default=[])
+
+
 @dataclass(frozen=True)
 class SpreadFit:
     """spr y = systematic part + residual, where the systematic part can only widen."""
@@ -62,7 +76,8 @@ class SpreadProblem:
         """The fit of ``ls``: under ``hukuhara``, the systematic part is nowhere wider than y."""
         rows, limits = (self.x, self.y) if hukuhara else (None, None)
         means = mean(self.x, self.weights) if self.layout.intercept else None
-        program = quadratic.Program.of(*self._root(qr), True, rows, limits, means)
+        levels = level_columns(self.layout)
+        program = quadratic.Program.of(*self._root(qr), True, rows, limits, means, levels)
         return self.fit(quadratic.solve(program).coef[0], hukuhara)
 
     def with_non_negative_constant(self, qr: QR) -> SpreadFit:
@@ -73,8 +88,8 @@ class SpreadProblem:
         # The problem is convex, so the constant is zero. Undo the centring by a row of means.
         x, y = self._root(qr)
         x, y = np.vstack([mean(self.x, self.weights), x]), np.append(mean(self.y, self.weights), y)
-        variables = quadratic.solve(quadratic.Program.of(x, y, True)).coef[0]
-        return self.fit(variables, hukuhara=False, constant=0.0)
+        program = quadratic.Program.of(x, y, True, levels=level_columns(self.layout))
+        return self.fit(quadratic.solve(program).coef[0], hukuhara=False, constant=0.0)
 
     def fit(self, variables: Array, hukuhara: bool, constant: float | None = None) -> SpreadFit:
         """The fit for these variables. By default any constant is the mean residual."""

@@ -1,5 +1,6 @@
 """The lasso for one equation, on all rows or on a reweighted part of them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ class LassoProblem:
     """Minimise ‖y − b₀ − Xb‖²/(2n) + λ Σ sⱼ|bⱼ|, where sⱼ is column j's standard deviation or 1.
 
     If ``positive``, also b ≥ 0; with ``limits``, also Xb ≤ limits in every row. X may be sparse.
+    ``levels`` gives the position of the column for each level of a factor.
     """
 
     def __init__(
@@ -36,6 +38,7 @@ class LassoProblem:
         scale: bool,
         positive: bool = False,
         limits: Array | None = None,
+        levels: Sequence[int] = (),
     ) -> None:
         n, p = x.shape
         memory.require(
@@ -43,7 +46,7 @@ class LassoProblem:
             f"A lasso on {p:,} columns",
             "Screen out some predictors first, or merge the rare levels of a factor.",
         )
-        self.x, self.y, self.weights = x, y, weights
+        self.x, self.y, self.weights, self.levels = x, y, weights, levels
         self.intercept, self.scale, self.positive, self.limits = intercept, scale, positive, limits
         # Moments are taken about the means, to keep their digits. A column that is mostly zero
         # loses none about zero, and stays sparse.
@@ -102,6 +105,7 @@ class LassoProblem:
             rows=None if limits is None else self.x,
             limits=limits,
             means=means[:-1] if self.intercept else None,
+            levels=self.levels,
         )
         return program, sd[:-1] if self.scale else np.ones(len(sd) - 1), means
 

@@ -38,25 +38,24 @@ class Levels:
     u: Array  # what centring took from every column
 
     @classmethod
-    def find(cls, gram: Array, means: Array) -> "Levels":
-        """As many as are easily found. ``gram`` and ``means`` are in the same scale."""
+    def of(cls, indicators: Array, gram: Array, means: Array) -> "Levels":
+        """From the position of each level's column. ``gram`` and ``means`` are in one scale.
+
+        A column that meets one level's rows alone, as its own slope does, joins that level.
+        """
         u = np.where(np.abs(means) <= 1, means, 0)  # adding back a far origin would cost digits
-        none = cls(np.zeros(0, dtype=int), np.zeros(0, dtype=int), u)
-        if len(u) < MANY_LEVELS:
-            return none
-        overlap = (np.abs(gram + np.outer(u, u)) > 1e-13) | np.eye(len(u), dtype=bool)
-        # Of two crossed factors take the larger or, if they are alike, the first.
-        counts = overlap.sum(axis=1)
-        orders = (
-            np.argsort(key, kind="stable") for key in (counts, counts > 2 * np.median(counts))
-        )
-        leaders = max((_apart(overlap, order) for order in orders), key=len)
-        if len(leaders) < MANY_LEVELS:
-            return none
-        # A level's own slopes overlap with its indicator, and with no other.
-        touched = overlap[leaders]
-        level, columns = np.nonzero(touched & (touched.sum(axis=0) == 1))
-        return cls(columns, level, u).apart_in(overlap[columns][:, columns])
+        indicators = indicators[u[indicators] == means[indicators]]
+
+        def overlap(rows: Array) -> Array:
+            products = gram[rows] + np.outer(u[rows], u)
+            return (np.abs(products) > 1e-13) | (rows[:, None] == np.arange(len(u)))
+
+        if len(indicators) >= MANY_LEVELS:
+            meets = overlap(indicators)
+            level, columns = np.nonzero(meets & (meets.sum(axis=0) == 1))
+            if len(columns) >= MANY_LEVELS:  # contrasts that all overlap leave none
+                return cls(columns, level, u).apart_in(overlap(columns)[:, columns])
+        return cls(indicators[:0], indicators[:0], u)
 
     def apart_in(self, overlap: Any) -> "Levels":
         """Without the columns that overlap with those of another level."""
@@ -64,16 +63,6 @@ class Levels:
         keep = np.ones(len(self.columns), dtype=bool)
         keep[i[self.level[i] != self.level[j]]] = False
         return Levels(self.columns[keep], self.level[keep], self.u)
-
-
-def _apart(overlap: Array, order: Array) -> list[int]:
-    """In this order, each column that overlaps with none chosen before it."""
-    chosen, taken = [], np.zeros(len(order), dtype=bool)
-    for j in order:
-        if not taken[j]:
-            chosen.append(j)
-            taken |= overlap[j]
-    return chosen
 
 
 class Multipliers:

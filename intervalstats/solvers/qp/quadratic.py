@@ -6,6 +6,7 @@ columns that are all but collinear defeat the first. The Karush–Kuhn–Tucker 
 checked. Along a path of penalties, each answer is the next one's start.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,8 +28,9 @@ class Program:
     """Minimise ½ x'Gx − c'x + Σ penaltyⱼ |xⱼ| with rows·x ≤ limits and x[positive] ≥ 0.
 
     The limits are not negative, so x = 0 is feasible. ``size`` is the response's root mean square.
-    ``rows`` may be sparse. If G is of centred columns, their ``means`` reveal the indicators of a
-    factor, which changes the speed and not the minimum.
+    G is (p, p), and ``rows`` is (n, p) and may be sparse. ``levels`` gives the position of the
+    column for each level of a factor, and ``means`` what centring took from each of G's columns.
+    Those two change the speed and not the minimum.
     """
 
     gram: Array
@@ -38,6 +40,7 @@ class Program:
     rows: Any = None
     limits: Array | None = None
     means: Array | None = None
+    levels: Sequence[int] = ()
 
     @classmethod
     def of(
@@ -48,9 +51,11 @@ class Program:
         rows: Any = None,
         limits: Array | None = None,
         means: Array | None = None,
+        levels: Sequence[int] = (),
     ) -> "Program":
         """The programme that minimises ½‖y − Xb‖²."""
-        return cls(x.T @ x, y @ x, float(np.linalg.norm(y)), positive, rows, limits, means)
+        size = float(np.linalg.norm(y))
+        return cls(x.T @ x, y @ x, size, positive, rows, limits, means, levels)
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,8 @@ def solve(
     gram[scale == 0, scale == 0] = 1
     c, penalties = program.c * scale / program.size, penalties * scale / program.size
     positive, unit = np.broadcast_to(program.positive, p), scale * program.size
-    levels = Levels.find(gram, np.zeros(p) if program.means is None else program.means * scale)
+    means = np.zeros(p) if program.means is None else program.means * scale
+    levels = Levels.of(np.array(program.levels, dtype=int), gram, means)
     # A column that the rows see but G hardly does leaves faces that are all but flat.
     by_multipliers = len(levels.columns) > 0 or gram.diagonal().min() < 1e-4
 
