@@ -17,6 +17,7 @@ from scipy import linalg, sparse
 
 from intervalstats import memory
 from intervalstats.arrays import Array, blocks
+from intervalstats.solvers import lapack
 
 #: A sparse column joins the dense ones if the others explain all but this share of its square.
 _WEAK = 1e-6
@@ -40,6 +41,7 @@ class SparseBasis:
         thin = np.flatnonzero(np.diff(x.indptr)[:-1] <= n / 4)
         scaling, self._unscaling = _scaling(weighted[:, thin])
         scaled = weighted[:, thin] @ scaling
+        # The status says only whether the rank is full.
         factor, order, rank, _ = linalg.lapack.dpstrf((scaled.T @ scaled).toarray(), tol=_WEAK)
 
         # L is triangular within a group, so the columns that follow a weak one go with it.
@@ -111,7 +113,7 @@ class SparseBasis:
 
     def inverse_gram(self) -> Array:
         """The inverse of Z'WZ."""
-        inverse = linalg.lapack.dtrtri(self._factor)[0] if len(self.thin) else self._factor
+        inverse = lapack.call("trtri", self._factor) if len(self.thin) else self._factor
         return self._bordered(inverse @ inverse.T)
 
     def _bordered(self, corner: Array) -> Array:

@@ -17,9 +17,10 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import blas, cholesky_banded, lapack
+from scipy.linalg import blas, cholesky_banded
 
 from intervalstats.arrays import Array
+from intervalstats.solvers import lapack
 from intervalstats.solvers.least_squares import solve_factored
 
 #: With fewer levels than this, the active-set method is quicker.
@@ -159,11 +160,11 @@ class Multipliers:
         if not k:
             return solve_factored(np.linalg.cholesky(side).T, -gradient)
         lower = cholesky_banded(band, lower=True, check_finite=False)
-        through = lapack.dtbtrs(lower, np.column_stack([side[:k], gradient[:k]]), "L")[0]
+        through = lapack.call("tbtrs", lower, np.column_stack([side[:k], gradient[:k]]), "L")
         products = through.T @ through
         factor = np.linalg.cholesky(side[k:] - products[:-1, :-1]).T
         rest = solve_factored(factor, products[-1, :-1] - gradient[k:])
-        own = lapack.dtbtrs(lower, -through @ np.append(rest, 1), "L", trans="T")[0]
+        own = lapack.call("tbtrs", lower, -through @ np.append(rest, 1), "L", trans="T")
         return np.concatenate([own, rest])
 
 

@@ -15,11 +15,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 from scipy.optimize import minimize
 from scipy.special import log_ndtr
 
 from intervalstats.arrays import Array
+from intervalstats.solvers import lapack
 
 #: Normal priors on the logarithms of a, b, c, s, the noise's variance and a cluster's variance.
 _PRIOR_MEAN = np.array([0.0, -0.7, -1.0, -0.6, -1.2, -2.0])
@@ -210,9 +211,9 @@ def _cavity(k: Array, batch: Batch) -> tuple[Array, Array]:
 def _inverse(k: Array, diagonal: Array) -> tuple[Array, float]:
     """(K + diag)⁻¹ and the log determinant. K is overwritten."""
     k.flat[:: len(k) + 1] += diagonal + _JITTER * np.diag(k)
-    factor = lapack.dpotrf(k.T, overwrite_a=True)[0]
+    factor = lapack.call("potrf", k.T, overwrite_a=True)
     log_determinant = 2 * np.log(np.diag(factor)).sum()
-    upper = lapack.dpotri(factor, overwrite_c=True)[0]
+    upper = lapack.call("potri", factor, overwrite_c=True)
     inverse = upper + upper.T
     inverse.flat[:: len(k) + 1] /= 2
     return inverse, log_determinant

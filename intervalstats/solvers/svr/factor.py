@@ -114,6 +114,7 @@ def _next_pivots(
         raise not_a_kernel()
     local -= known[:, pool].T @ known[:, pool]
     np.fill_diagonal(local, remainder[pool])
+    # The status says only whether the rank is full.
     factor, order, found, _ = lapack.dpstrf(local, tol=0.1 * remainder[worst], lower=True)
     found = min(found, most)
     return pool[order[:found] - 1], np.tril(factor[:found, :found])

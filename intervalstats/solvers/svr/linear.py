@@ -82,14 +82,20 @@ def ridge_inverse(gram: Array, ridge: Array, dtype: type = np.float64) -> Array 
     system.flat[:: len(gram) + 1] += ridge
     if (factor := cholesky(system)) is None:
         return None
-    return lapack.get_lapack_funcs("potri", (factor,))(factor, overwrite_c=True)[0].T
+    inverse, failed = lapack.get_lapack_funcs("potri", (factor,))(factor, overwrite_c=True)
+    return None if failed else inverse.T
 
 
 def solve_symmetric(lower: Array, right: Array) -> Array:
-    """Solve with a symmetric matrix, definite or not, given by its lower triangle."""
+    """Solve with a symmetric matrix, definite or not, given by its lower triangle.
+
+    If it is singular the result is zero, as in :func:`solve_features`. The duality gap then judges
+    the step that was made from it.
+    """
     if not len(right):
         return right
-    return lapack.dsysv(lower.T, right, lwork=64 * len(right), overwrite_a=True)[2]
+    *_, solution, failed = lapack.dsysv(lower.T, right, lwork=64 * len(right), overwrite_a=True)
+    return np.zeros_like(right) if failed else solution
 
 
 def is_semidefinite(gram: Array) -> bool:
