@@ -5,119 +5,65 @@ one maximum or none, and the steps are taken in those parameters. With a scale e
 concave: steps are damped until they lead uphill, and the curvature at the end is checked.
 """
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from intervalstats.arrays import Array
-from intervalstats.solvers.likelihood import CensoredLikelihood, Evaluation
-
-#: A variance this many times that from exact rows means that the likelihood is flat.
-FLAT = 1e7
-_MAX_STEPS = 300
-#: A gain in the mean log-likelihood that is no more than its rounding.
-_NO_GAIN = 1e-15
-#: Information below this share of its usual size is rounding error.
-_RIDGE = 1e-14
+from intervalstats.solvers import newton
+from intervalstats.solvers.likelihood import CensoredLikelihood
+from intervalstats.solvers.newton import Ascent, Evaluation
 
 
-@dataclass(frozen=True)
-class Ascent:
-    """Where Newton's method ended."""
+class _CensoredObjective(newton.Objective):
+    """The likelihood in (β, δ). For fixed scales it is concave in β."""
 
-    point: Array
-    value: float
-    #: The mean information, with any ridge that its inverse needed.
-    information: Array
-    inverse: Array
-    #: Each parameter's variance, over that which exact rows would give it.
-    inflation: Array
-    #: No step would gain more than rounding, and the likelihood curves upwards in no direction.
-    is_level: bool
-    #: Newton's last step was small too. On a ridge that rises for ever, the steps stay large.
-    is_settled: bool
+    def __init__(self, likelihood: CensoredLikelihood) -> None:
+        self.likelihood, self.concave = likelihood, likelihood.x.size
 
-    @property
-    def is_peak(self) -> bool:
-        """Whether this is plainly a maximum. If it is only level, one may or may not exist."""
-        return self.is_settled and self.inflation.max(initial=0) < FLAT
+    def evaluate(self, point: Array) -> Evaluation:
+        return self.likelihood.evaluate(point)
+
+    def distance(self, point: Array, at: Evaluation, step: Array) -> float:
+        """The largest |Δμ|/σ + |Δ log σ| of any row."""
+        mu, log_sigma = self.likelihood.linear(step)
+        return (np.abs(mu) * np.exp(-self.likelihood.linear(point)[1]) + np.abs(log_sigma)).max()
+
+    def longest(self, step: Array) -> float:
+        """Small changes of σ keep the climb to the nearest maximum."""
+        return 2 / np.abs(self.likelihood.linear(step)[1]).max()
+
+    def is_highest(self, at: Evaluation) -> bool:
+        """Whether every row is an interval that has probability one."""
+        return bool(at.value > -newton.NO_GAIN and self.likelihood.width.all())
 
 
-class _Factored(NamedTuple):
-    """The Cholesky factor of an information matrix in its usual units, made positive definite."""
+class _OneScaleObjective(_CensoredObjective):
+    """The likelihood in (β, log σ), climbed along straight lines in β/σ and 1/σ.
 
-    root: Array
-    units: Array
-    #: The most that the likelihood curves upwards in any direction.
-    convexity: float
+    At length t, the step (b, s) moves β by tb / (1 − ts), and log σ by −log(1 − ts).
+    """
 
-    @classmethod
-    def of(cls, information: Array, precision: float, p: int, ridge: float) -> "_Factored":
-        units = np.where(np.arange(len(information)) < p, precision**-0.5, 1)
-        scaled, root = information * units * units[:, None], np.zeros(information.shape, order="F")
-        # For fixed scales the likelihood is concave in β, so only rounding can spoil that block.
-        diagonal, failed = scaled.diagonal().copy(), True
-        while failed:
-            np.fill_diagonal(scaled, diagonal + ridge * np.maximum(np.abs(diagonal), 1))
-            root[:p, :p], failed = linalg.lapack.dpotrf(scaled[:p, :p].T)
-            ridge *= 10 if failed else 1
-        if p:
-            root[:p, p:] = linalg.solve_triangular(root[:p, :p], scaled[:p, p:], trans="T")
-        # What is left is the curvature in δ with β at its best. Where it is upwards, reverse it.
-        values, vectors = np.linalg.eigh(scaled[p:, p:] - root[:p, p:].T @ root[:p, p:])
-        sizes = np.sqrt(np.maximum(np.abs(values), ridge))
-        root[p:, p:] = np.linalg.qr(sizes[:, None] * vectors.T, mode="r")
-        return cls(root, units, -values.min(initial=0))
+    def longest(self, step: Array) -> float:
+        return 0.9 / step[-1] if step[-1] > 0 else np.inf
 
-    def solve(self, right: Array) -> Array:
-        return self.units * linalg.cho_solve((self.root, False), self.units * right, False, False)
+    def path(self, step: Array, length: float) -> tuple[Array, Array]:
+        b, s, left = step[:-1], step[-1], 1 - length * step[-1]
+        return np.append(length * b / left, -np.log1p(-length * s)), np.append(b / left, s) / left
 
-    def inverse(self) -> Array:
-        """The inverse, in the usual units."""
-        upper = linalg.lapack.dpotri(self.root)[0]
-        return upper + np.triu(upper, 1).T
+    def curvature(self, at: Evaluation) -> Array:
+        information = at.information.copy()
+        information[-1] -= at.gradient  # the chain rule's second-order term
+        information[:, -1] = information[-1]
+        return information
 
 
 def maximise(likelihood: CensoredLikelihood, start: Array) -> Ascent:
     """Climb from a point (β, δ), and report what was found at the top."""
-    with np.errstate(all="ignore"):  # a trial point may be absurd; it is then rejected
-        point, at = _start(likelihood, start)
-        level = settled = False
-        idle, p = 0, likelihood.x.size
-        for _ in range(_MAX_STEPS if _is_finite(at) else 0):
-            step = _newton_step(likelihood, at)
-            if level := bool(at.gradient @ step < _NO_GAIN):
-                mu, log_sigma = likelihood.linear(step)
-                moved = np.abs(mu) * np.exp(-likelihood.linear(point)[1]) + np.abs(log_sigma)
-                if settled := moved.max() < 1e-6:
-                    point = point + step
-                # Rows of very little weight can still be on their way, so go on for a while.
-                if settled or (idle := idle + 1) > 15:
-                    break
-            if (found := _line_search(likelihood, point, at, step)) is None:
-                break
-            point, at = found
-            if at.value > -_NO_GAIN and likelihood.width.all():  # every row is certain
-                level = True
-                break
-
-        if not _is_finite(at):
-            nothing = np.full(at.information.shape, np.inf)
-            return Ascent(point, -np.inf, nothing, nothing, nothing.diagonal(), False, False)
-        factor = _Factored.of(at.information, at.precision, p, _RIDGE if settled else 100 * _RIDGE)
-        inverse, level = factor.inverse(), bool(level and factor.convexity < 1e-8)
-        inflation = inverse.diagonal().copy()
-        inverse *= factor.units * factor.units[:, None]
-        np.fill_diagonal(at.information, np.square(factor.root / factor.units).sum(axis=0))
-    return Ascent(
-        point, at.value, at.information, inverse, inflation, level, bool(settled and level)
-    )
-
-
-def _is_finite(at: Evaluation) -> bool:
-    return bool(np.isfinite(at.value + at.information.sum()) and 1e-300 < at.precision < 1e300)
+    objective = _OneScaleObjective if likelihood.has_one_scale else _CensoredObjective
+    with np.errstate(all="ignore"):  # the start may overflow
+        return newton.maximise(objective(likelihood), *_start(likelihood, start))
 
 
 def _start(likelihood: CensoredLikelihood, point: Array) -> tuple[Array, Evaluation]:
@@ -130,7 +76,7 @@ def _start(likelihood: CensoredLikelihood, point: Array) -> tuple[Array, Evaluat
     at = likelihood.evaluate(point)
     # An outlier far up a short tail overflows, or would be left by steps of one σ.
     for _ in range(60 if likelihood.has_one_scale else 0):
-        if _is_finite(at) and at.gradient[-1] < 10:
+        if at.is_finite and at.gradient[-1] < 10:
             break
         point = np.append(point[:-1], point[-1] + 1)
         at = likelihood.evaluate(point)
@@ -140,56 +86,6 @@ def _start(likelihood: CensoredLikelihood, point: Array) -> tuple[Array, Evaluat
 def _stratified(count: int) -> Array:
     """One seeded draw from each of ``count`` equal parts of (0, 1)."""
     return (np.arange(count) + np.random.default_rng(0).uniform(0, 0.999, count)) / count
-
-
-def _newton_step(likelihood: CensoredLikelihood, at: Evaluation) -> Array:
-    information = at.information
-    if likelihood.has_one_scale:  # the chain rule's second-order term, for β/σ and 1/σ
-        information = information.copy()
-        information[-1] -= at.gradient
-        information[:, -1] = information[-1]
-    return _Factored.of(information, at.precision, likelihood.x.size, _RIDGE).solve(at.gradient)
-
-
-def _line_search(
-    likelihood: CensoredLikelihood, point: Array, at: Evaluation, step: Array
-) -> tuple[Array, Evaluation] | None:
-    """A higher point along the step: nearer if it overshoots, and farther down a long tail."""
-    gain, rounding = at.gradient @ step, 1e-13 * (1 + abs(at.value))
-    if likelihood.has_one_scale:
-        longest = 0.9 / step[-1] if step[-1] > 0 else np.inf
-    else:  # small changes of σ keep the climb to the nearest maximum
-        longest = 2 / np.abs(likelihood.linear(step)[1]).max()
-
-    def attempt(length: float) -> tuple[Array, Evaluation, float]:
-        """The point at this length, its evaluation, and the slope of the climb there."""
-        change, rate = length * step, step
-        if likelihood.has_one_scale:  # a straight line in β/σ and 1/σ
-            left = 1 - change[-1]
-            change = np.append(change[:-1] / left, -np.log1p(-change[-1]))
-            rate = np.append(step[:-1] / left, step[-1]) / left
-        there = likelihood.evaluate(point + change)
-        return point + change, there, float(there.gradient @ rate) if _is_finite(there) else np.nan
-
-    length = min(1.0, longest)
-    for tries in range(60):
-        trial, there, slope = attempt(length)
-        rise = there.value - at.value
-        # A rise that is lost in rounding is judged by the slope, which is not.
-        if (rise > max(1e-4 * length * gain, rounding) and np.isfinite(slope)) or (
-            rise > -rounding and slope > -0.8 * gain
-        ):
-            break
-        length /= 2 if tries < 3 else 8
-    else:
-        return None
-    if length == 1 and slope > 0.3 * gain:
-        while (length := 2 * length) < min(longest, 1e3):
-            farther, beyond, slope = attempt(length)
-            if not (slope > 0 and beyond.value > there.value + rounding):
-                break
-            trial, there = farther, beyond
-    return trial, there
 
 
 def line_through(x: Array, lower: Array, upper: Array) -> bool:

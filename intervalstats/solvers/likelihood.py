@@ -13,6 +13,7 @@ from scipy import sparse
 
 from intervalstats.arrays import Array, blocks
 from intervalstats.solvers.distributions import ErrorDistribution
+from intervalstats.solvers.newton import Evaluation
 
 _NARROW = 0.01  # half-width × steepness, below which differences cancel and three nodes are exact
 _FAR = -200.0  # a log-probability below which the derivatives of differences lose their digits
@@ -51,13 +52,14 @@ def row_terms(errors: ErrorDistribution, a: Array, b: Array, width: Array) -> Ro
 
 
 def _exact(errors: ErrorDistribution, u: Array) -> RowTerms:
+    """log f(u) − s, by the chain rule with ∂u/∂m = −1 and ∂u/∂s = −u."""
     slope, curvature = errors.slope(u), errors.curvature(u)
     cross = u * curvature + slope
     return RowTerms(errors.log_pdf(u), -slope, -u * slope - 1, curvature, cross, u * cross)
 
 
 def _wide(errors: ErrorDistribution, a: Array, b: Array, width: Array) -> RowTerms:
-    """From the density at the two ends."""
+    """From the density at the two ends: with P = F(b) − F(a), ∂ log P/∂m = (f(a) − f(b)) / P."""
     value = errors.log_mass(a, b)
     m, s, mm, ms, ss = np.zeros((5, len(a)))
     for end, sign in ((b, 1), (a, -1)):
@@ -164,19 +166,9 @@ class SplitMatrix:
         return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
 
 
-class Evaluation(NamedTuple):
-    """The mean log-likelihood at a point (β, δ), its gradient, and minus its Hessian."""
-
-    value: float
-    gradient: Array
-    information: Array
-    #: The weighted mean of 1/σ², which is the usual size of the information on β.
-    precision: float
-
-
 @dataclass(frozen=True)
 class CensoredLikelihood:
-    """The data on the latent scale. The columns of x and z should be about orthonormal."""
+    """The data on the latent scale. x (n, p) and z (n, q) should be about orthonormal."""
 
     errors: ErrorDistribution
     x: SplitMatrix
@@ -217,6 +209,7 @@ class CensoredLikelihood:
         return terms, inverse
 
     def evaluate(self, point: Array) -> Evaluation:
+        """The mean log-likelihood at (β, δ). The unit of β is σ, as (mean of 1/σ²)^−½."""
         p, size = self.x.size, len(point)
         value, precision, gradient, information = 0.0, 0.0, np.zeros(size), np.zeros((size, size))
         # Dense rows go in blocks that stay in the cache; sparse ones gain nothing from that.
@@ -231,7 +224,8 @@ class CensoredLikelihood:
             information[:p, p:] -= x.cross(once * terms.ms, z)
             information[p:, p:] -= z.cross(w * terms.ss, z)
         information[p:, :p] = information[:p, p:].T
-        return Evaluation(value, gradient, information, precision)
+        units = np.where(np.arange(size) < p, precision**-0.5, 1)
+        return Evaluation(value, gradient, information, units)
 
     def scores(self, point: Array) -> Any:
         """Each row's gradient, without its weight."""

@@ -14,7 +14,7 @@ from intervalstats.inference import linear
 from intervalstats.inference.estimate import Influence
 from intervalstats.models.intreg import existence
 from intervalstats.sampling import Sampling
-from intervalstats.solvers import censored
+from intervalstats.solvers import censored, newton
 from intervalstats.solvers.distributions import Distribution
 from intervalstats.solvers.duplicates import distinct_rows
 from intervalstats.solvers.likelihood import CensoredLikelihood, SplitMatrix
@@ -64,7 +64,7 @@ class Maximum:
 
     distribution: Distribution
     likelihood: CensoredLikelihood
-    ascent: censored.Ascent
+    ascent: newton.Ascent
     #: Those of the location and, if there is a scale equation, of log σ.
     coordinates: tuple[Whitening, ...]
     #: The least-squares line from which the solver's β is measured, in its coordinates.
@@ -92,7 +92,7 @@ class Maximum:
             return np.zeros((p, 0))
         usual = np.exp(2 * self.likelihood.linear(self.ascent.point)[1].max())
         variances, directions = np.linalg.eigh(self.ascent.inverse[:p, :p])
-        flat = variances > censored.FLAT * usual
+        flat = variances > newton.FLAT * usual
         moves = whitener @ directions[:, flat]
         moves[np.abs(moves) < 1e-6 * np.linalg.norm(whitener, axis=1)[:, None]] = 0
         return moves * np.sqrt(variances[flat] / self.total_weight)

@@ -10,7 +10,7 @@ from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import ConvergenceError, NoMaximumError
 from intervalstats.inference.estimate import with_intercept
-from intervalstats.solvers import censored
+from intervalstats.solvers import censored, newton
 from intervalstats.solvers.likelihood import CensoredLikelihood
 from intervalstats.wording import listing, rows
 
@@ -39,7 +39,7 @@ def require_both_sides(lower: Array, upper: Array) -> None:
 
 def require_maximum(
     likelihood: CensoredLikelihood,
-    ascent: censored.Ascent,
+    ascent: newton.Ascent,
     whitener: Array,
     sample: Sample,
     size: float,
@@ -131,12 +131,12 @@ def _levels(z: Predictors) -> Iterator[Array]:
 
 
 def require_scales(
-    likelihood: CensoredLikelihood, ascent: censored.Ascent, sample: Sample, log_sigma: float
+    likelihood: CensoredLikelihood, ascent: newton.Ascent, sample: Sample, log_sigma: float
 ) -> None:
     """Check a fit with a scale equation, whose climb began with all rows at this log σ."""
     p = likelihood.x.size
     change = likelihood.linear(ascent.point)[1] - log_sigma
-    is_flat = ascent.inflation[p:].max(initial=0) > censored.FLAT
+    is_flat = ascent.inflation[p:].max(initial=0) > newton.FLAT
     if ascent.is_peak or (ascent.is_level and not is_flat and np.abs(change).max() < 16):
         return
     if ascent.is_level and is_flat:  # the data cannot tell these rows' σ from zero, or infinity
