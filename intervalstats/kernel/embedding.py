@@ -59,6 +59,7 @@ class Embedding:
         )
 
     def views(self, x: Array) -> Views:
+        """For x (n, p), the shapes are (n, p), (n, p) and (n, 6 × the columns with a rank)."""
         linear, rank = (x - self.center) * self.factor, self._rank(x)
         smooth, ranked = linear.copy(), list(self.ranks)
         smooth[:, ranked] = (linear[:, ranked] + (rank - self.rank_center) * self.rank_factor) / 2

@@ -17,7 +17,7 @@ _FIRST_POWERS, _POWERS = range(-2, 3), range(-7, 7)
 
 @dataclass(frozen=True)
 class Grid:
-    """Settings under neighbouring whole numbers, with the most usual at zero, and falling λs."""
+    """The candidates: settings under consecutive keys, with the usual one at 0, and falling λs."""
 
     settings: dict[int, Setting]
     first_settings: range
@@ -66,7 +66,7 @@ class Grid:
         if margin is not None:
             settings = {0: Setting(kernel, None, margin)}
             return cls(settings, range(1), lams, start, favourite=(0, start))
-        # An interval that is hit says nothing to minimin. The more are, the more narrowing helps.
+        # Minimin learns nothing from an interval that the fit hits, so many hits call for a margin.
         usual = int(np.clip(round(3.4 * learned.hit_rate - 1), 0, len(MARGINS) - 1))
         settings = {j - usual: Setting(kernel, None, each) for j, each in enumerate(MARGINS)}
         return cls(settings, range(1), lams, start, varies="margin", favourite=(0, start))
@@ -80,6 +80,7 @@ def _lambdas(task: Task, kernel: Kernel, lam: float | None) -> tuple[Array, int,
     if lam is not None:
         return np.array([lam]), 0, 1
     size = mean(kernel.diagonal(task.x), task.weights) or 1.0
+    # For least squares: the largest λ, a likely one, the last to be scored at first, and the least.
     sizes = np.array([100 * size, 0.3 * size / task.distinct, 1e-4, 1e-10])
     top, likely, first, end = np.round(
         2 * np.log10(sizes * task.curvature(task.response_unit)) + 0.01

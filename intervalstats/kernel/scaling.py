@@ -55,7 +55,7 @@ class Scaling:
         return self.y_center + self.y_unit * f
 
     def coefficients(self, beta: Array, intercept: bool) -> Array:
-        """The intercept and slopes of a linear f, in the data's units."""
+        """The intercept and slopes of a linear f, in the data's units, from the solver's β."""
         if self.x_center is None or self.x_factor is None:
             return beta
         slopes = self.y_unit * beta[intercept:] * self.x_factor

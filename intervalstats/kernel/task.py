@@ -30,6 +30,11 @@ class Setting(NamedTuple):
 
 @dataclass(frozen=True)
 class Task:
+    """Minimise mean ψ(r) + λ‖f‖², for scaled predictors x (n, p) and a response's ends (n,).
+
+    r is the ``rule``'s residual and ψ the ``loss``. With equal ends this is ordinary regression.
+    """
+
     x: Array
     lower: Array
     upper: Array
@@ -110,7 +115,7 @@ class Task:
     def held_out_risks(
         self, setting: Setting, lams: Array, folds: list[Fold], thinning: Array, rough: bool
     ) -> Array:
-        """The rule's own risk for each λ and fold; infinite where there is no fit.
+        """The rule's own risk, with shape (λs, folds); infinite where there is no fit.
 
         The held-out intervals are never narrowed, so that margins can be compared.
         """
@@ -119,7 +124,8 @@ class Task:
         training = [(fold.training(self.weights) * thinning)[kept] for fold in folds]
         testing = [(fold.testing(n) * thinning)[kept] for fold in folds]
         # The penalty all but removes a direction whose eigenvalue of K/n is far below λ.
-        tolerance = min(0.1 * lams.min() / self.curvature(self.response_unit), 1e-3) * rough
+        negligible = min(0.1 * lams.min() / self.curvature(self.response_unit), 1e-3)
+        tolerance = negligible if rough else 0.0
         risks = np.full((len(lams), len(folds)), np.nan)
         if rough and not has_few_features(setting.kernel, part.x):
             values = part.problem(setting, tolerance=tolerance).fold_values(training, lams)

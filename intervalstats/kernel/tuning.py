@@ -95,7 +95,8 @@ def _climb(task: Task, grid: Grid, folds: list[Fold], runner: Runner) -> "_Stage
     sizes = [n]
     if not small and not explicit:
         few, some, many = _SUBSAMPLES
-        sizes = [few] * (grid.varies == "sigma") + [some] * (n > MAX_ROUGH_ROWS) + [min(n, many)]
+        sizes = [few] if grid.varies == "sigma" else []
+        sizes += [some, min(n, many)] if n > MAX_ROUGH_ROWS else [min(n, many)]
     last = None
     for size in sizes:
         stage = _Stage(task, grid, folds, runner, size, small)
@@ -224,12 +225,13 @@ class _Stage:
         # Where these rows showed nothing, the risk is too flat in λ to lead anywhere.
         steep = max(self.grid.start - 3, 0)
         return {
-            key: self.near(max(self.best(key)[1], steep), abs(key - chosen) <= 1)
+            key: self.near(max(self.best(key)[1], steep), 1 if abs(key - chosen) <= 1 else 0)
             for key in self.scores
             if abs(key - chosen) <= 1 or key == self.grid.first_settings[0]
         }
 
     def near(self, k: int, reach: int) -> list[int]:
+        """The positions of λ from k − reach to k + reach, within the grid."""
         return list(range(max(k - reach, 0), min(k + reach + 1, len(self.grid.lams))))
 
     def grow(self) -> None:
@@ -242,6 +244,7 @@ class _Stage:
             )
 
     def missing(self) -> dict[int, list[int]]:
+        """For each setting near the best, the positions of λ that are still to be scored."""
         (chosen, at), wanted = self.choice(), {}
         for key, own in self.scores.items():
             if abs(key - chosen) > (2 if self.small or self.is_pilot else 1):
@@ -272,7 +275,10 @@ class _Stage:
                 edges.append(("lambda", "smallest"))
         if grid.varies == "sigma" and key in (min(self.scores), max(self.scores)):
             edges.append(("sigma", "smallest" if key == min(self.scores) else "largest"))
-        tried = {grid.settings[each][1:]: self.curve(each) for each in sorted(self.scores)}
+        tried = {
+            (grid.settings[j].sigma, grid.settings[j].margin): self.curve(j)
+            for j in sorted(self.scores)
+        }
         subsample = self.size if self.size < self.task.distinct else None
         return Search(
             tried, float(grid.lams[k]), grid.settings[key], edges, subsample, len(self.folds)

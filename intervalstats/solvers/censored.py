@@ -102,6 +102,7 @@ def separation(x: Array, lower: Array, upper: Array) -> Array | None:
 def _programme(x: Array, lower: Array, upper: Array, separate: bool) -> Array | None:
     """A β within all these limits, from a linear programme that takes in rows as they fail.
 
+    Each finite end is one inequality, sign · xβ ≤ limit, with the sign −1 for a lower end.
     To ``separate`` is to find the β in the unit box with the most slack, if any has slack.
     """
     from scipy.optimize import linprog  # slow to import, and seldom needed
@@ -111,7 +112,7 @@ def _programme(x: Array, lower: Array, upper: Array, separate: bool) -> Array | 
     limits, p = np.append(-lower[below], upper[above]), x.shape[1]
     if p == 0:
         return None if separate or limits.min(initial=0) < -1e-6 else np.zeros(0)
-    objective = x.T @ np.bincount(rows, signs, len(lower)) * separate
+    objective = x.T @ np.bincount(rows, signs, len(lower)) if separate else np.zeros(p)
     batch = max(200, 2 * p)
     working = np.arange(0, len(rows), max(len(rows) // (2 * batch), 1))
     while True:

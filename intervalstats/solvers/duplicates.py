@@ -33,7 +33,8 @@ def row_numbers(columns: list[Array]) -> Array:
     if (distinct := distinct_rows(columns)) is None:
         return np.arange(len(columns[0]))
     first, number = distinct
-    return np.argsort(np.argsort(first))[number]
+    rank_of_first = np.argsort(np.argsort(first))
+    return rank_of_first[number]
 
 
 def _hash(columns: list[Array]) -> Array:

@@ -30,7 +30,7 @@ def _back_substitute(upper: Array, right: Array) -> Array:
 class QR:
     """A regression reduced to a triangle: with weights summing to one, [X y]'W[X y] = R'R.
 
-    With an intercept, X and y are centred. X may be a NumPy array or a SciPy sparse array.
+    X is (n, p), dense or sparse, and ``root`` is R, (p + 1, p + 1). An intercept centres X and y.
 
     Inference uses the well-conditioned columns Z = [1, X] T. The covariance of the coefficients is
     T gram⁻¹ meat gram⁻¹ T', where gram = Z'WZ and the meat is that of Z's scores.

@@ -65,7 +65,7 @@ def _wide(errors: ErrorDistribution, a: Array, b: Array, width: Array) -> RowTer
     for end, sign in ((b, 1), (a, -1)):
         ratio = sign * np.exp(errors.log_pdf(end) - value)  # ±f(end) over the mass
         u = np.where(ratio == 0, 0, end)
-        bent = ratio * errors.slope(u)
+        bent = ratio * errors.slope(u)  # ±f′(end) over the mass
         m -= ratio
         s -= ratio * u
         mm += bent

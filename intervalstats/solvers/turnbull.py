@@ -89,6 +89,7 @@ class _Runs:
 
 
 def _maximise(runs: _Runs) -> Array:
+    """The mass of each cell. A step of EM multiplies it by Σ wᵢ / Pᵢ over the covering rows."""
     mass = runs.at_ends(runs.weights, 1)
     mass = (mass[1:] + mass[:-1]) / (mass[1:] + mass[:-1]).sum()
     for _ in range(_MAX_ROUNDS):

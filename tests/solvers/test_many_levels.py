@@ -1,12 +1,15 @@
 """The method of multipliers against the active-set method, and both against a convex solver."""
 
 from dataclasses import replace
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
+import intervalstats.formula.api as ismf
 from intervalstats import memory
 from intervalstats.errors import ConvergenceError, TooLargeError
 from intervalstats.solvers.least_squares import QR
@@ -105,3 +108,15 @@ def test_a_programme_too_large_for_the_memory_is_refused(monkeypatch):
     monkeypatch.setattr(memory, "available", lambda: 1e8)
     with pytest.raises(TooLargeError, match="3,000 columns"):
         quadratic.solve(quadratic.Program(np.broadcast_to(1.0, (3000, 3000)), np.ones(3000), 1))
+
+
+@pytest.mark.parametrize("terms", ["x + h + g", "x * g"])
+@pytest.mark.parametrize("model", [ismf.ls, ismf.ccrm, partial(ismf.lasso, lam=(0.01, 0.01))])
+def test_models_tell_the_solver_the_levels_even_if_one_has_most_rows(model, terms, monkeypatch):
+    rng, n = np.random.default_rng(0), 900
+    g = np.maximum(np.arange(n) - 540, 0) // 6
+    x, mid, spr = rng.normal(size=n), rng.normal(size=n), rng.gamma(4, size=n)
+    factors = {"g": pd.Categorical(-g), "h": rng.choice(list("abc"), n)}
+    data = pd.DataFrame({"x": x, "lo": mid - spr, "hi": mid + spr, **factors})
+    monkeypatch.delattr(quadratic, "ActiveSet")
+    assert np.isfinite(model(f"[lo, hi] ~ {terms}", data).fit().params).all()

@@ -2,7 +2,8 @@
 
     minimise  ½ x'Gx − c'x + Σ penaltyⱼ |xⱼ|   subject to  Ax ≤ b,  and xⱼ ≥ 0 where asked.
 
-G may be singular. The problem must be scaled: G's diagonal is at most one, and A has unit rows.
+G is (p, p) and may be singular, and A is (m, p). The problem must be scaled: G's diagonal is at
+most one, and A has unit rows.
 """
 
 from dataclasses import dataclass
@@ -24,10 +25,10 @@ class _Face:
     free: Array
     binding: list[int]
     rows: Array  # of A, on the free variables
-    factor: Array
+    factor: Array  # R with R'R = H = G + A'A, for those rows and variables
     flat: Array | None  # directions in which the quadratic part does not change
-    through_rows: Array
-    schur_inverse: Array
+    through_rows: Array  # H⁻¹A'
+    schur_inverse: Array  # (A H⁻¹A')⁻¹
 
 
 def _cholesky(matrix: Array) -> Array | None:
@@ -60,9 +61,9 @@ class ActiveSet:
             length, blocked = self._advance(direction, reach)
             stuck = 0 if length * np.abs(direction).max(initial=0) > _TINY else stuck + 1
             if not blocked and not self._release(penalty, multipliers, cautious=stuck > 20):
-                spread = np.zeros(len(self.b))
-                spread[self.binding] = multipliers
-                return np.where(np.abs(self.x) < _TINY, 0.0, self.x), spread
+                by_row = np.zeros(len(self.b))
+                by_row[self.binding] = multipliers
+                return np.where(np.abs(self.x) < _TINY, 0.0, self.x), by_row
         raise ConvergenceError(
             "The constrained least-squares problem did not converge. Its columns are probably "
             "close to collinear: remove or rescale some."

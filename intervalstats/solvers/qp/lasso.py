@@ -122,7 +122,8 @@ class LassoProblem:
         solution = quadratic.solve(program, np.outer(lams, shares), self._working)
         if weights is None:
             self._working = solution.working
-        return (means[-1] - solution.coef @ means[:-1]) * self.intercept, solution.coef
+        constants = means[-1] - solution.coef @ means[:-1]
+        return constants if self.intercept else np.zeros(len(lams)), solution.coef
 
     def held_out_error(self, lams: Array, training: Array, rows: Array, held: Array) -> Array:
         """The mean squared error on some rows, along the path fitted with training weights."""

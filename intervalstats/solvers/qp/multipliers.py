@@ -26,7 +26,7 @@ from intervalstats.solvers.least_squares import solve_factored
 #: With fewer levels than this, the active-set method is quicker.
 MANY_LEVELS = 50
 
-#: Soft springs find the binding constraints in few steps, and stiff ones then hold them exactly.
+#: Values of ρ. Small ones find the binding constraints quickly, and large ones hold them exactly.
 _SOFT, _STIFF = (1.0, 1e1, 1e2, 1e3, 1e4, 1e5), (1e6, *[1e8] * 30)
 
 
@@ -120,7 +120,10 @@ class Multipliers:
         return x, self._dual[size:]
 
     def _minimise(self, low: Array, high: Array, stiffness: float) -> Array:
-        """Newton's method on the augmented Lagrangian. Returns the next dual variables."""
+        """Newton's method on the augmented Lagrangian. Returns the next dual variables.
+
+        ``force`` is m + ρ(Bx − b), the dual variables before they are clipped.
+        """
         size = len(self._x)
         force = self._dual + stiffness * (self._constrained(self._x) - self._b)
         for _ in range(500):
@@ -137,9 +140,11 @@ class Multipliers:
         return force.clip(low, high)
 
     def _constrained(self, x: Array) -> Array:
+        """Bx."""
         return np.concatenate([x, self._a @ x])
 
     def _curvature(self, x: Array) -> Array:
+        """Gx."""
         k, band = self._k, self._band
         own = blas.dsbmv(len(band) - 1, 1, band, x[:k], lower=1) if k else 0
         return np.concatenate([own + self._side[:k] @ x[k:], x @ self._side])

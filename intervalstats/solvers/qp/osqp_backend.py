@@ -52,6 +52,7 @@ def refinements(
 def _solve(problem: Any) -> Any:
     """Solve, and hand a Ctrl-C that OSQP caught to the process's own handler."""
     # The status misses a Ctrl-C during polishing. OSQP's flag has it, on systems that export it.
+    # Elsewhere ``bool()`` stands in, and is always false.
     caught = getattr(ctypes.CDLL(problem.ext.__file__), "osqp_is_interrupted", bool)
     while True:
         with _TURN:

@@ -27,6 +27,7 @@ class BorderedSystem:
         self.columns: dict[int, Array] = {}  # of W: row i joins as i, and leaves as ~i
 
     def solve(self, rows: Array, ridge: Array, right: Array) -> Array:
+        """With z = R'⁻¹ right, solve (C − W'W) y = right_new − W'z, and then R x = z − W y."""
         kept = self.ridge[rows] == ridge
         joined, left = rows[~kept], np.setdiff1d(self.rows, rows[kept], assume_unique=True)
         keys = np.concatenate([joined, ~left]).tolist()

@@ -93,7 +93,7 @@ class Process:
     def evidence(self, theta: Array) -> Evidence:
         a, b, c, s, noise, between = np.exp(theta[:_SCALARS])
         w = np.exp(theta[_SCALARS:])
-        w /= w @ self.variances or 1.0
+        w /= w @ self.variances or 1.0  # so that Σ wⱼ varianceⱼ = 1, unless nothing varies
         weights = Views(*(k * w[own] for k, own in zip((s, b, c), self.owners, strict=True)))
         clustered = self.batches[0].clusters is not None
         return Evidence(a, weights, w * self.variances, noise + between * clustered)
@@ -102,12 +102,12 @@ class Process:
         """That of the hidden values; and Matérn's part, with its slope in the squared distance."""
         found, (noise, between) = self.evidence(theta), np.exp(theta[_SCALARS - 2 : _SCALARS])
         t, u, h = (x * np.sqrt(w) for x, w in zip(batch.x, found.column_weights, strict=True))
-        r = _outer(t)
+        r = _outer(t)  # in place, this becomes r = √3 ‖t − t'‖, and then a M = a (1 + r) e⁻ʳ
         half_norms = np.diag(r) / 2
         r -= half_norms[:, None]
         r -= half_norms
         r *= -6
-        np.sqrt(np.maximum(r, 0, out=r), out=r)  # √3 times the distance
+        np.sqrt(np.maximum(r, 0, out=r), out=r)
         decay = np.exp(-np.minimum(r, 100))
         decay *= found.amplitude
         r += 1
@@ -198,7 +198,10 @@ def truncated_moments(a: Array, b: Array) -> tuple[Array, Array]:
 
 
 def _cavity(k: Array, batch: Batch) -> tuple[Array, Array]:
-    """The mean and variance of each hidden value, given the other rows' sites."""
+    """The mean and variance of each hidden value, given the other rows' sites.
+
+    With A = (K + diag(v))⁻¹ for sites (m, v), they are mᵢ − (Am)ᵢ / Aᵢᵢ and 1 / Aᵢᵢ − vᵢ.
+    """
     inverse = _inverse(k.copy(), batch.site_variance)[0]
     variance = 1 / np.diag(inverse)
     center = batch.site_mean - variance * blas.dsymv(1.0, inverse, batch.site_mean)
@@ -220,6 +223,7 @@ def _inverse(k: Array, diagonal: Array) -> tuple[Array, float]:
 
 
 def _outer(x: Array) -> Array:
+    """XX'."""
     return blas.dgemm(1.0, x.T, x.T, trans_a=True).T if x.size else np.zeros((len(x), len(x)))
 
 

@@ -30,7 +30,7 @@ class Iterate:
 def assess(
     space: Space, rows: Rows, lam: float, coef: Array, values: Array, dual: Array
 ) -> Iterate:
-    """Measure a primal and a dual point against each other."""
+    """The objective at ``coef``, and the duality gap: that less the dual objective at ``dual``."""
     gap = rows.gap(values, dual) + space.mismatch(coef, rows.weights * dual, lam)
     return Iterate(coef, values, dual, rows.risk(values) + lam * space.norm(coef, values), gap)
 
@@ -72,6 +72,7 @@ def minimise(
 def _round(
     space: Space, rows: Rows, lam: float, start: Iterate, tau: float
 ) -> tuple[Array, Array, int]:
+    """Minimise the rounded objective. Returns the coefficients, the dual, and the steps taken."""
     coef, values, centre = start.coef, start.values, start.dual
     offset = tau * np.clip(centre, -rows.kink, rows.kink)
     dual = rows.smooth_dual(values - offset, tau)

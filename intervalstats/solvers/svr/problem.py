@@ -21,6 +21,8 @@ _AIM, _ROUGH_AIM = 1e-10, 1e-3
 
 @dataclass(frozen=True)
 class Solution:
+    """f = Σ αᵢ k(·, xᵢ), with each row's f(xᵢ), dual variable and share of the weight, (n,)."""
+
     function: basis.Function
     values: Array
     dual: Array

@@ -37,6 +37,8 @@ def _in_blocks(method: Callable[["Rows", Array], Array]) -> Callable[["Rows", Ar
 
 @dataclass(frozen=True)
 class Rows:
+    """The zone, the kink and the weight of each row, all of shape (n,)."""
+
     left: Array
     right: Array
     kink: Array

@@ -18,7 +18,7 @@ from intervalstats.solvers.svr.bordered import BorderedSystem
 from intervalstats.solvers.svr.rows import Rows
 from intervalstats.solvers.svr.sparse import SparseFeatures
 
-Smoother = Callable[[Array], Array]
+RidgeFit = Callable[[Array], Array]
 
 
 class Step(NamedTuple):
@@ -31,7 +31,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class FeatureSpace:
-    """f = Φβ with ‖f‖² = ‖β‖².
+    """f = Φβ with ‖f‖² = ‖β‖², for features Φ of shape (n, m).
 
     Rows that were set aside add ½ β'Aβ − c'β to the penalty; ``settled`` is (A, c).
     """
@@ -72,6 +72,7 @@ class FeatureSpace:
     def step(
         self, coef: Array, values: Array, weighted_dual: Array, curvature: Array, lam: float
     ) -> Step:
+        """Solve (Φ'DΦ + 2λI) Δ = Φ' weighted_dual − 2λβ, where D holds the curvatures."""
         gradient = self._penalty_gradient(coef, lam)
         hessian = self._cross_product(curvature)
         hessian.flat[:: self.size + 1] += 2 * lam
@@ -83,7 +84,7 @@ class FeatureSpace:
             bend += change @ self.settled[0] @ change
         return Step(change, self.values(change), float(change @ gradient), float(bend))
 
-    def smoother(self, weights: Array, ridge: float) -> Smoother | None:
+    def smoother(self, weights: Array, ridge: float) -> RidgeFit | None:
         """The map from each row y of a matrix to the f that minimises Σ w (y − f)² + ridge ‖f‖²."""
         sizes, axes = np.linalg.eigh(self._cross_product(weights))
         z = self.features @ (axes / np.sqrt(np.maximum(sizes, 0) + ridge))
@@ -113,7 +114,7 @@ class FeatureSpace:
 class GramSpace:
     """f = Kα with ‖f‖² = α'Kα, for a kernel of high rank.
 
-    ``gram`` holds the lower triangle of K.
+    ``gram`` holds the lower triangle of K, shape (n, n).
     """
 
     gram: Array
@@ -192,7 +193,7 @@ class GramSpace:
         target[odd] -= linear.solve_symmetric(system, right) / usual[odd]
         return linear.multiply(inverse, target)
 
-    def smoother(self, weights: Array, ridge: float) -> Smoother | None:
+    def smoother(self, weights: Array, ridge: float) -> RidgeFit | None:
         """As for features, to a few digits; None if rounding leaves the system singular."""
         ridges = ridge / weights
         single = ridges.min() > 3e-6 * np.trace(self.gram)
