@@ -136,3 +136,13 @@ def test_a_lag_scores_as_a_column_of_earlier_values_does(data):
     scores = ism.cross_validate(models, cv=TimeSeriesSplit(3))
     close(scores.loc["lag"], scores.loc["column"])
     assert np.isfinite(ism.cross_validate(models)["mse"]).all()
+
+
+@pytest.mark.parametrize("term", ["x", "lag(lo)"])
+def test_a_fold_keeps_the_weights_of_its_rows(data, term):
+    built = design(f"[lo, hi] ~ {term}", data, weights="z", weight_type="sampling")
+    weights = pd.Series(built.sample.weights, built.sample.index)
+    held = np.arange(len(weights)) % 5 == 0
+    for rows in built.rebuilt(weights.to_numpy() * ~held, weights.to_numpy() * held):
+        assert np.ptp(rows.weights) > 0
+        close(rows.weights / rows.weights.sum(), weights[rows.index] / weights[rows.index].sum())
