@@ -1,6 +1,7 @@
 """The matrix of predictors that every model starts from."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,8 @@ from intervalstats.arrays import Array
 from intervalstats.wording import count
 
 INTERCEPT = "Intercept"
+#: The parts that are also attributes of :class:`Predictors`.
+_PART_FIELDS = ("indicators", "spread")
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,10 @@ class Predictors:
     A point predictor has equal ends. When all are points, ``upper`` is ``lower`` itself.
     With a factor of many levels the ends are stored sparse. ``lower``, ``upper``, ``mid`` and
     ``spr`` are dense all the same, and ``sparse`` and ``sparse_ends`` never make a dense copy.
+
+    Two kinds of thing travel with the rows. A *part* is another matrix for the same rows, and
+    whatever is done to this one is done to it. *Row data* are arrays with an entry for each row,
+    which follow their rows and are otherwise left alone.
     """
 
     columns: tuple[Column, ...]
@@ -44,12 +51,15 @@ class Predictors:
     offset: Array | None = None
     #: The terms after the formula's bar, on which the spread depends.
     spread: "Predictors | None" = None
+    #: Further parts by name, and the row data that a prediction needs, such as a row's group.
+    parts: Mapping[str, "Predictors"] = field(default_factory=dict)
+    row_data: Mapping[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return int(self.stored_lower.shape[0])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}  # no dense copy
+        return {each.name: getattr(self, each.name) for each in fields(self)}  # no dense copy
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -100,34 +110,46 @@ class Predictors:
     def spr(self) -> Array:
         return (self.upper - self.lower) / 2
 
+    @property
+    def all_parts(self) -> dict[str, "Predictors"]:
+        """``parts``, together with ``indicators`` and ``spread`` where there are any."""
+        own = {name: part for name in _PART_FIELDS if (part := getattr(self, name)) is not None}
+        return {**own, **self.parts}
+
+    def with_parts(self, parts: Mapping[str, "Predictors"]) -> "Predictors":
+        """With these parts added, in place of any that have their names."""
+        others = {**self.parts, **parts}
+        own: dict[str, Any] = {name: others.pop(name) for name in _PART_FIELDS if name in others}
+        return replace(self, parts=others, **own)
+
     def take(self, rows: Array | slice) -> "Predictors":
+        """Some of the rows, by position."""
         lower = self.stored_lower[rows]
         return replace(
             self,
             stored_lower=lower,
             stored_upper=lower if self._are_points else self.stored_upper[rows],
-            indicators=None if self.indicators is None else self.indicators.take(rows),
             offset=None if self.offset is None else self.offset[rows],
-            spread=None if self.spread is None else self.spread.take(rows),
-        )
+            row_data={name: values[rows] for name, values in self.row_data.items()},
+        ).with_parts({name: part.take(rows) for name, part in self.all_parts.items()})
 
     def informed_by(self, training: "Predictors") -> "Predictors":
         """Without the columns that are zero in all of the training rows, as an empty cell is."""
         lower, upper = training.stored_lower, training.stored_upper
         keep = np.flatnonzero(abs(lower).sum(axis=0) + abs(upper).sum(axis=0))
-        lower, indicators, spread = self.stored_lower[:, keep], self.indicators, self.spread
-        if indicators is not None:
-            indicators = indicators.informed_by(training.by_level)
-        if spread is not None and training.spread is not None:
-            spread = spread.informed_by(training.spread)
+        lower, theirs = self.stored_lower[:, keep], training.all_parts
+        parts = {name: part.informed_by(theirs[name]) for name, part in self.all_parts.items()}
         return replace(
             self,
             columns=tuple(self.columns[j] for j in keep),
             stored_lower=lower,
             stored_upper=lower if self._are_points else self.stored_upper[:, keep],
-            indicators=indicators,
-            spread=spread,
-        )
+        ).with_parts(parts)
+
+    def completed_from(self, other: "Predictors") -> "Predictors":
+        """With the parts and the row data that only ``other``, on the same rows, has."""
+        row_data = {**other.row_data, **self.row_data}
+        return replace(self, row_data=row_data).with_parts(other.all_parts | self.all_parts)
 
     @property
     def _are_points(self) -> bool:
