@@ -42,12 +42,12 @@ def is_stateful(function: Any) -> bool:
 
 def map_columns(value: Any, change: Callable[[Any], Any]) -> Any:
     """Change the array or the arrays that a transform gave, and keep their names."""
-    if isinstance(value, FactorValues):
-        changed = map_columns(value.__wrapped__, change)
-        return FactorValues(changed, metadata=value.__formulaic_metadata__)
+    is_labelled = isinstance(value, FactorValues)
     if isinstance(value, Mapping):
-        return {name: change(column) for name, column in value.items()}
-    return change(value)
+        changed = {name: change(column) for name, column in value.items()}
+    else:
+        changed = change(np.asarray(value) if is_labelled else value)
+    return FactorValues(changed, metadata=value.__formulaic_metadata__) if is_labelled else changed
 
 
 def as_basis(value: Any, index: pd.Index) -> pd.DataFrame:
@@ -100,5 +100,5 @@ def model_matrix(
     except (FormulaicError, ValueError, TypeError) as error:
         raise InputError(str(error)) from error
     spec = matrix.model_spec
-    values = matrix.__wrapped__.astype(float, copy=False)
+    values = matrix.astype(float, copy=False)
     return values, [list(term.columns) for term in spec.structure], spec

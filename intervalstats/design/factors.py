@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design import gaps, probes
-from intervalstats.design.expression import Expression, Reading
+from intervalstats.design.evaluate import Expression, Reading
 from intervalstats.design.functions import Category, Ends, ends_of
-from intervalstats.design.table import Table
+from intervalstats.design.missing import gaps_in
+from intervalstats.design.table import NamedColumns
 from intervalstats.errors import FormulaError, InputError
 from intervalstats.intervals import columns
 from intervalstats.wording import listing, near_match, quote, rows
@@ -35,7 +35,6 @@ class Atom:
     category: Category = field(default_factory=Category)
     #: In a fold, the level that stands in for those that its training rows lack.
     stand_in: int | None = None
-    _reach: probes.Reach | None = None
 
     @property
     def label(self) -> str:
@@ -43,16 +42,6 @@ class Atom:
 
     def for_fold(self) -> "Atom":
         return replace(self, expression=self.expression.for_fold(), levels=[])
-
-    def calls_across_rows(self, data: Table) -> Table:
-        return self.expression.read(data, "open or drop").inputs.only(self.expression.other_rows)
-
-    def reach(self, data: Table) -> probes.Reach:
-        """The other rows that this atom needs, as found on the data of the fit."""
-        if self._reach is None and self.expression.other_rows:
-            own = data.only(self.expression.column_names)
-            self._reach = probes.reach(self.calls_across_rows, own)
-        return self._reach or "near"
 
     def values(self, reading: Reading, used: Array | None = None) -> Any:
         """For these rows, checked: a vector, two ends, a ``pd.Categorical`` or a basis."""
@@ -68,7 +57,7 @@ class Atom:
         if isinstance(value, Ends) and self.kind == "number":
             raise InputError(f"{self.label} must be numbers. Use mid() or spr() of the interval.")
         self.kind = self.kind or self._infer_kind(value)
-        undefined = gaps.in_any([value], len(value))
+        undefined = gaps_in([value], len(value))
         if undefined.any():
             inputs = reading.inputs if used is None else reading.inputs.take(used)
             raise self._undefined(inputs.take(undefined))
@@ -126,7 +115,7 @@ class Atom:
         columns.check_order(*ends, value.index, name)
         return ends
 
-    def _undefined(self, inputs: Table) -> InputError:
+    def _undefined(self, inputs: NamedColumns) -> InputError:
         """The error for rows whose value is NaN although nothing is missing."""
         start = f"{self.label} is undefined (NaN) in {rows(inputs.index)}"
         for name, values in inputs.items():

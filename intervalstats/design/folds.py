@@ -7,51 +7,40 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design import probes
-from intervalstats.design.expression import Reading
+from intervalstats.design.evaluate import Reading
 from intervalstats.design.factors import Atom
 from intervalstats.design.predictors import Predictors
+from intervalstats.design.rules import Reach
 from intervalstats.design.specification import Specification
-from intervalstats.design.table import Table
+from intervalstats.design.table import NamedColumns
 from intervalstats.errors import InputError
 
 
-def require_honest_terms(spec: Specification, data: Table, used: Array, response: Array) -> None:
-    """Refuse terms that cannot be had for a held-out row without knowing what was held out."""
+def require_honest_terms(spec: Specification, data: NamedColumns) -> None:
+    """Refuse terms that cannot be had for a held-out row without knowing what was held out.
+
+    A term that reads other rows may use the response only lagged, or in a summary.
+    """
+    response = set(_response_columns(spec))
     for atom in spec.atoms.values():
-        if not atom.expression.other_rows:
+        expression = atom.expression
+        if expression.reach == Reach.OWN:
             continue
-        if _sees_own_response(spec, atom, data, used, response):
+        if response.intersection(expression.column_names) and (
+            expression.looks_ahead or response & spec.read(atom, data).unlagged
+        ):
             raise InputError(
-                f"{atom.label} is computed from each row's own response, so cross-validation would "
-                "give it the answers. Use earlier rows alone, as y.shift().rolling(3).mean() does, "
-                "or for the effect of a group write C(g)."
+                f"{atom.label} can read each row's own response or a later one, so "
+                "cross-validation would give it the answers. Use earlier rows alone, as "
+                "y.shift().rolling(3).mean() does, or for the effect of a group write C(g)."
             )
-        if atom.reach(data) == "all":
+        if expression.reach == Reach.ALL:
             raise InputError(
                 f"{atom.label} depends on all the other rows, so it cannot be learnt from a fold's "
                 "training rows and applied to those held out. Use a term that can, such as "
                 "scale(x), I(x - x.mean()) or g.map(x.groupby(g).mean()). If it does not involve "
                 "the response, you can compute it as a column first."
             )
-
-
-def _sees_own_response(
-    spec: Specification, atom: Atom, data: Table, used: Array, response: Array
-) -> bool:
-    """Give a few rows the response of the lowest or the highest row, and see if they change."""
-    hidden = data.only(set(_response_columns(spec)) & set(atom.expression.column_names))
-    if not hidden:
-        return False
-    observed = atom.calls_across_rows(data)
-    for row in used[[len(used) // 3, len(used) // 2, -1]]:
-        for donor in used[[response.argmin(), response.argmax()]]:
-            source = np.arange(len(data.index))
-            source[row] = donor
-            changed = atom.calls_across_rows(data | hidden.copied_from(source))
-            if any(probes.differ(changed[label], observed[label])[row] for label in changed):
-                return True
-    return False
 
 
 def _response_columns(spec: Specification) -> list[str]:
@@ -61,7 +50,7 @@ def _response_columns(spec: Specification) -> list[str]:
 
 
 def refit(
-    spec: Specification, data: Table, used: Array, train: Array, test: Array
+    spec: Specification, data: NamedColumns, used: Array, train: Array, test: Array
 ) -> tuple[Array, Predictors, Predictors]:
     """The training weights, and the predictors of the training and of the test rows.
 
@@ -96,29 +85,32 @@ def refit(
                 f"{atom.label} has no value for some held-out rows, as when their group is absent "
                 f"from the training rows. Give it one with .fillna(). {error}"
             ) from None
-    fold = replace(spec, parts=tuple(part.with_atoms(atoms) for part in spec.parts))
+    fold = replace(spec, parts={name: part.with_atoms(atoms) for name, part in spec.parts.items()})
     training_x = fold.predictors(values[0], data.index[used[train > 0]])
     test_x = fold.predictors(values[1], data.index[used[test > 0]])
-    return train, training_x.informed_by(training_x), test_x.informed_by(training_x)
+    return train, training_x, test_x
 
 
 def _read(
-    spec: Specification, atom: Atom, data: Table, used: Array, train: Array, test: Array
+    spec: Specification, atom: Atom, data: NamedColumns, used: Array, train: Array, test: Array
 ) -> tuple[Reading, Reading]:
     """An atom on the training rows, from which it learns, and then on the test rows."""
     own = data.only(atom.expression.column_names)
     training, testing = used[train > 0], used[test > 0]
-    if not atom.expression.other_rows:
+    if atom.expression.reach == Reach.OWN:
         return spec.read(atom, own.take(training)), spec.read(atom, own.take(testing))
     # A lag needs the rows in their places, so the others are blanked and not removed.
     shown = np.ones(len(own.index), dtype=bool)
     shown[used[train == 0]] = False
-    blanked = Table({name: _only(values, shown) for name, values in own.items()}, own.index)
-    spec.read(atom, blanked)
+    blanked = NamedColumns(
+        {name: _blanked(values, shown) for name, values in own.items()}, own.index
+    )
+    spec.read(atom, blanked)  # the first reading is the one that it learns from
     without_answers = spec.read(atom, own | blanked.only(_response_columns(spec)))
     return without_answers.take(training), spec.read(atom, own).take(testing)
 
 
-def _only(values: pd.Series | pd.DataFrame, shown: Array) -> pd.Series | pd.DataFrame:
+def _blanked(values: pd.Series | pd.DataFrame, shown: Array) -> pd.Series | pd.DataFrame:
+    """The values with a gap in each row that is not ``shown``."""
     numbered = values.reset_index(drop=True)
     return numbered[shown].reindex(numbered.index).set_axis(values.index)

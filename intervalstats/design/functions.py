@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.design import coding
-from intervalstats.design.gaps import Values
+from intervalstats.design.missing import Values
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.wording import quote

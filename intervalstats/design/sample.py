@@ -1,7 +1,7 @@
 """The rows that a model is fitted to, as arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from intervalstats.arrays import Array
 from intervalstats.design import folds
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.rows import MissingRule, select_rows
+from intervalstats.design.rules import Reach
 from intervalstats.design.specification import NewRows, Specification, column_labels, specify
-from intervalstats.design.table import Table
+from intervalstats.design.table import NamedColumns
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.sampling import Sampling
@@ -28,6 +29,9 @@ class Sample:
     upper: Array
     index: pd.Index
     sampling: Sampling
+    #: Arrays with an entry for each row that only a fit needs, such as limits of truncation.
+    #: They follow their rows into replicates and folds, as ``x.row_data`` do.
+    row_data: Mapping[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lower)
@@ -54,6 +58,7 @@ class Sample:
             upper=self.upper[keep],
             index=self.index[keep],
             sampling=self.sampling.take(keep, weights[keep]),
+            row_data={name: values[keep] for name, values in self.row_data.items()},
         )
 
 
@@ -80,7 +85,7 @@ class Design:
         return self  # it never changes, and only a pickle should lose columns
 
     @property
-    def table(self) -> Table:
+    def table(self) -> NamedColumns:
         """The columns that the formula reads, on all rows."""
         return self.specification.table(self.frame, self.specification.column_names())
 
@@ -90,11 +95,12 @@ class Design:
 
     def new_rows(self, data: Any, response: bool = False) -> NewRows:
         for atom in self.specification.atoms.values():
-            if atom.expression.other_rows and atom.reach(self.table) != "near":
+            if atom.expression.reach > Reach.NEAR:
                 raise InputError(
                     f"{atom.label} depends on the other rows of the data, so on new data it would "
                     "mean something else. Compute it as a column before fitting, or use a term "
-                    "that remembers the fitted data, such as scale(x) or I(x - x.mean())."
+                    "that remembers the fitted data, such as scale(x) or I(x - x.mean()). A lag "
+                    "can predict if it is written in the formula, and not inside a function."
                 )
         return self.specification.new_rows(data, response)
 
@@ -105,11 +111,14 @@ class Design:
         stays as it is, so that all folds and all models are scored on one scale.
         """
         spec, sample, table = self.specification, self.sample, self.table
-        folds.require_honest_terms(spec, table, self.used, sample.lower)
+        folds.require_honest_terms(spec, table)
         train, training_x, test_x = folds.refit(spec, table, self.used, train, test)
+        training, held_out = sample.reweighted(train), sample.reweighted(test)
+        training_x = training_x.completed_from(training.x)
+        test_x = test_x.completed_from(held_out.x)
         return (
-            replace(sample.reweighted(train), x=training_x),
-            replace(sample.reweighted(test), x=test_x),
+            replace(training, x=training_x.informed_by(training_x)),
+            replace(held_out, x=test_x.informed_by(training_x)),
         )
 
     def labels(self, given: Any, name: str) -> pd.DataFrame | None:
@@ -175,9 +184,16 @@ def build_design(
     strata: Any,
     by_level: bool,
     takes_bar: bool,
+    row_data: Mapping[str, Any] | None = None,
 ) -> Design:
-    frame = columns.as_frame(data)
-    reserved = [name for given in (weights, groups, strata) for name in _as_names(given)]
+    """Read a formula on a table, and drop the rows that cannot be fitted.
+
+    Each entry of ``row_data`` is a column's name or a value for each row of the table. It becomes
+    an entry of ``Sample.row_data``, unchecked: its gaps drop no row.
+    """
+    frame, row_data = columns.as_frame(data), row_data or {}
+    options = weights, groups, strata, *row_data.values()
+    reserved = [name for given in options for name in _as_names(given)]
     spec = specify(formula, frame, variables, rule.missing_end, by_level, takes_bar, reserved)
     wanted = {*spec.column_names(), *reserved}
     needed = [label for name, label in column_labels(frame).items() if name in wanted]
@@ -200,14 +216,20 @@ def build_design(
     sampling = (
         Sampling(values) if weights is None else Sampling.weighted(values, weight_type, index)
     )
-    sample = Sample(predictors, lower, upper, index, sampling)
+    carried = {name: _column(given, frame, name)[keep] for name, given in row_data.items()}
+    sample = Sample(predictors, lower, upper, index, sampling, carried)
     notes = _edge_notes(spec, table)
     design = Design(sample, spec, frame, np.flatnonzero(keep), dropped, notes, all_columns, needed)
     sampling = sampling.grouped(design.labels(groups, "groups"), design.labels(strata, "strata"))
     return replace(design, sample=replace(sample, sampling=sampling))
 
 
-def _edge_notes(spec: Specification, table: Table) -> tuple[str, ...]:
+def _column(given: Any, frame: pd.DataFrame, name: str) -> Array:
+    values = columns.pick(frame, given) if isinstance(given, str) else given
+    return np.asarray(columns.align(values, frame.index, name))
+
+
+def _edge_notes(spec: Specification, table: NamedColumns) -> tuple[str, ...]:
     levels = {atom.label for atom in spec.atoms.values() if atom.kind == "category"}
     return tuple(
         f"The first bin of {quote(name)} is read as starting at {edge:g}; "

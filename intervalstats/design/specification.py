@@ -1,7 +1,7 @@
 """The one path from a formula and a table to arrays, at fit and at prediction."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,12 @@ import pandas as pd
 
 from intervalstats.arrays import Array
 from intervalstats.design import coding, syntax
-from intervalstats.design.compiler import Scope
-from intervalstats.design.expression import Expression, Reading
+from intervalstats.design.compile import Scope
+from intervalstats.design.evaluate import Expression, Reading
 from intervalstats.design.factors import Atom
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.syntax import Token
-from intervalstats.design.table import Table
+from intervalstats.design.table import NamedColumns
 from intervalstats.design.terms import PLACEHOLDER, Terms, placeholder
 from intervalstats.errors import FormulaError, InputError
 from intervalstats.intervals import columns
@@ -43,8 +43,8 @@ class Specification:
     """A formula with its names settled, and with what it learnt from the data."""
 
     response: Atom
-    #: The terms before the bar, and those after it if there is one.
-    parts: tuple[Terms, ...]
+    #: The terms before the bar under "", and the others under the name of the part they make.
+    parts: Mapping[str, Terms]
     by_level: bool
     missing_end: str
     #: The caller's variables that served as columns. New data must bring their own.
@@ -53,28 +53,30 @@ class Specification:
     @property
     def atoms(self) -> dict[str, Atom]:
         """The atoms right of ``~``, by placeholder."""
-        return {key: atom for part in self.parts for key, atom in part.atoms.items()}
+        return {key: atom for part in self.parts.values() for key, atom in part.atoms.items()}
 
     def column_names(self, response: bool = True) -> list[str]:
         atoms = [self.response] * response + list(self.atoms.values())
         return list(dict.fromkeys(name for atom in atoms for name in atom.expression.column_names))
 
-    def table(self, frame: pd.DataFrame, names: Iterable[str]) -> Table:
+    def table(self, frame: pd.DataFrame, names: Iterable[str]) -> NamedColumns:
         """These columns of a frame, or else the caller's variables."""
         labels = column_labels(frame)
         found = {
             name: columns.pick(frame, labels[name]) if name in labels else self.borrowed[name]
             for name in names
         }
-        return Table(found, frame.index)
+        return NamedColumns(found, frame.index)
 
-    def read(self, atom: Atom, data: Table) -> Reading:
+    def read(self, atom: Atom, data: NamedColumns) -> Reading:
         """An atom on other rows than the fit's, where a row with one end missing is no error."""
         return atom.expression.read(data, "open or drop" if self.missing_end == "open" else "drop")
 
     def predictors(self, values: dict[str, Any], index: pd.Index) -> Predictors:
-        main, *rest = (part.matrix(values, index, self.by_level) for part in self.parts)
-        return replace(main, spread=rest[0]) if rest else main
+        parts = {
+            name: terms.matrix(values, index, self.by_level) for name, terms in self.parts.items()
+        }
+        return parts.pop("").with_parts(parts)
 
     def response_ends(self, reading: Reading, used: Array | None) -> tuple[Array, Array]:
         value = self.response.values(reading, used)
@@ -153,12 +155,12 @@ def specify(
             raise token.error("'.' stands for the other columns, and the data have none.")
         return coding.balanced_sum([key_of(Expression(name, names=[name])) for name in rest])
 
-    found = []
-    for tokens in parts:
+    found = {}
+    for name, tokens in zip(("", "spread"), parts, strict=False):
         syntax.check_size(tokens, len(rest))
-        found.append(_terms(tokens, [piece(token) for token in tokens], atoms))
+        found[name] = _terms(tokens, [piece(token) for token in tokens], atoms)
     borrowed = {name: _as_column(name, each, frame.index) for name, each in scope.borrowed.items()}
-    return Specification(Atom(response, True), tuple(found), by_level, missing_end, borrowed)
+    return Specification(Atom(response, True), found, by_level, missing_end, borrowed)
 
 
 def _terms(tokens: list[Token], pieces: list[str], atoms: dict[str, Atom]) -> Terms:

@@ -8,7 +8,7 @@ import pandas as pd
 from intervalstats.arrays import Array
 
 
-class Table(Mapping[str, Any]):
+class NamedColumns(Mapping[str, Any]):
     """Series and frames by name, all on one index."""
 
     def __init__(self, values: Mapping[str, Any], index: pd.Index) -> None:
@@ -23,19 +23,16 @@ class Table(Mapping[str, Any]):
     def __len__(self) -> int:
         return len(self._values)
 
-    def __or__(self, other: Mapping[str, Any]) -> "Table":
-        return Table({**self._values, **other}, self.index)
+    def __or__(self, other: Mapping[str, Any]) -> "NamedColumns":
+        return NamedColumns({**self._values, **other}, self.index)
 
-    def only(self, names: Iterable[str]) -> "Table":
-        return Table({name: self[name] for name in names if name in self._values}, self.index)
+    def only(self, names: Iterable[str]) -> "NamedColumns":
+        return NamedColumns(
+            {name: self[name] for name in names if name in self._values}, self.index
+        )
 
-    def take(self, rows: Array | slice) -> "Table":
+    def take(self, rows: Array | slice) -> "NamedColumns":
         """Some of the rows, by position."""
-        return Table({name: values.iloc[rows] for name, values in self.items()}, self.index[rows])
-
-    def copied_from(self, rows: Array) -> "Table":
-        """The same index, each row holding the cells of the row at the given position."""
-        return Table(
-            {name: values.iloc[rows].set_axis(self.index) for name, values in self.items()},
-            self.index,
+        return NamedColumns(
+            {name: values.iloc[rows] for name, values in self.items()}, self.index[rows]
         )

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array, median
-from intervalstats.design import gaps
+from intervalstats.design.missing import tidy
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Design
-from intervalstats.design.table import Table
+from intervalstats.design.table import NamedColumns
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.wording import listing, near_match, quote, rows
@@ -44,7 +44,7 @@ class FittedRows:
         }
         self.values = {key: atom.values(self.readings[key]) for key, atom in self.atoms.items()}
         found = {name: x for each in self.readings.values() for name, x in each.inputs.items()}
-        self.inputs = Table(found, design.sample.index)
+        self.inputs = NamedColumns(found, design.sample.index)
 
     def using(self, name: str, column: pd.Series, skip: str = "") -> dict[str, Any]:
         """New values for the atoms that use this input, but for those of the kind to ``skip``."""
@@ -94,7 +94,7 @@ class FittedRows:
 
     def levels(self, name: str) -> tuple[pd.Categorical, Array]:
         """A column as a factor, and the first row of each of its levels."""
-        coded = pd.Categorical(gaps.tidy(self.inputs[name])).remove_unused_categories()
+        coded = pd.Categorical(tidy(self.inputs[name])).remove_unused_categories()
         codes, first = np.unique(coded.codes, return_index=True)
         return coded, first[codes >= 0]
 
@@ -157,7 +157,7 @@ def vary(design: Design, name: str | None) -> Effect:
     return Effect(label, observed, grid, levels, predictors, len(variables) == 1)
 
 
-def _typical_rows(fitted: FittedRows, weights: Array, index: pd.Index) -> Table:
+def _typical_rows(fitted: FittedRows, weights: Array, index: pd.Index) -> NamedColumns:
     """Each input at its median or its commonest level; an interval's two ends from one row."""
     position = {}
     for name, values in fitted.inputs.items():
@@ -177,4 +177,4 @@ def _typical_rows(fitted: FittedRows, weights: Array, index: pd.Index) -> Table:
         name: values.iloc[np.full(len(index), position[name])].set_axis(index)
         for name, values in fitted.inputs.items()
     }
-    return Table(typical, index)
+    return NamedColumns(typical, index)

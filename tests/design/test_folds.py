@@ -1,6 +1,7 @@
 """A fold's predictors know nothing of the rows held out."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -60,7 +61,20 @@ def test_a_spline_extends_to_the_held_out_extremes(data):
         ("lo.diff()", "own response"),
         ("[lo.cummin(), hi.cummax()]", "own response"),
         ("I(lo.groupby(id).transform('sum') - lo)", "own response"),
-        ("mean_of_others(lo, id)", "all the other rows"),
+        ("mean_of_others(lo, id)", "own response"),
+        ("lo.shift(0)", "own response"),
+        ("lo.shift(-1)", "a later one"),
+        ("lag([lo, hi], -1)", "a later one"),
+        ("lag(lo).shift(-1)", "a later one"),
+        ("lo.shift().bfill()", "a later one"),
+        ("lo.shift().rolling(3, center=True).mean()", "a later one"),
+        ("I(lo - lo.shift())", "own response"),
+        ("[lo.shift(fill_value=0), hi + 99]", "own response"),
+        ("x.groupby(lo > 15).shift(fill_value=0)", "own response"),
+        ("lo.ewm(span=3).mean()", "own response"),
+        ("lo[::-1].shift()", "all the other rows"),
+        ("np.roll(lo, -1).cumsum()", "own response"),
+        ("lag(np.roll(lo, -1))", "all the other rows"),
         ("x.rank()", "all the other rows"),
         ("group_mean(x, id)", "all the other rows"),
     ],
@@ -84,7 +98,15 @@ def test_a_group_summary_for_a_group_that_is_held_out(data):
 
 
 @pytest.mark.parametrize(
-    "term", ["lag([lo, hi])", "lo.shift().rolling(3).mean()", "lo.shift().expanding().mean()"]
+    "term",
+    [
+        "lag([lo, hi])",
+        "lo.shift().rolling(3).mean()",
+        "lo.shift().expanding().mean()",
+        "lo.rolling(3, closed='left').mean()",
+        "lo.groupby(g).shift(2)",
+        "np.log(lag(lo)).diff()",
+    ],
 )
 def test_lags_forecast_one_step_ahead(data, term):
     built = design(f"[lo, hi] ~ {term} + x.cumsum()", data)
@@ -94,7 +116,7 @@ def test_lags_forecast_one_step_ahead(data, term):
 
 
 @pytest.mark.parametrize(
-    "term", ["center(lag(lo))", "lag([lo, hi], 2)", "lo.shift().expanding().mean()", "lo.shift(-1)"]
+    "term", ["center(lag(lo))", "lag([lo, hi], 2)", "lo.shift().expanding().mean()"]
 )
 def test_no_held_out_response_reaches_the_training_rows(data, term):
     built, held = design(f"[lo, hi] ~ {term}", data), range(3, 55, 5)
@@ -127,6 +149,39 @@ def test_group_means_of_noise_do_not_beat_the_null_model():
     assert scores["means"] > scores["null"]
 
 
+@pytest.mark.parametrize("share", [0.01, 0.15, 0.5, 0.99])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "y.groupby(id).cummax()",
+        "y.groupby(id).cummin()",
+        "y.groupby(id).transform('max')",
+        "y.groupby(id).cumsum() > 0",
+        "y.groupby(id).rank()",
+        "y.rolling(2, min_periods=1).max()",
+        "np.maximum.accumulate(y)",
+        "np.cumsum(y)",
+        "y.groupby(id).shift(fill_value=0) + y",
+    ],
+)
+def test_a_running_value_of_a_rare_outcome_is_neither_scored_nor_predicted(code, share):
+    rng, n = np.random.default_rng(0), 4000
+    data = pd.DataFrame({"y": (rng.random(n) < share) * 1.0, "id": np.arange(n) // 4})
+    data.loc[0, "y"] = 0
+    own = {"own": eval(f"lambda y, id: {code}", {"np": np})}
+    for term in (f"I({code})", "own(y, id)"):
+        with refuses("own response"):
+            fold(design(f"y ~ {term}", data, own), range(0, n, 5))
+        if "shift" not in term:
+            with refuses("depends on the other rows"):
+                design(f"id ~ {term}", data, own).new_rows(data[:1])
+
+
+def test_the_means_of_groups_of_one_row_are_still_learnt_in_training(data):
+    built = design("lo ~ id.map(lo.groupby(id).mean()).fillna(0)", data.assign(id=data.index))
+    assert not fold(built, range(10))[1].x.lower.any()
+
+
 def test_a_lag_scores_as_a_column_of_earlier_values_does(data):
     earlier = data.assign(a=data.lo.shift(), b=data.hi.shift())
     models = {
@@ -146,3 +201,19 @@ def test_a_fold_keeps_the_weights_of_its_rows(data, term):
     for rows in built.rebuilt(weights.to_numpy() * ~held, weights.to_numpy() * held):
         assert np.ptp(rows.weights) > 0
         close(rows.weights / rows.weights.sum(), weights[rows.index] / weights[rows.index].sum())
+
+
+def test_named_parts_and_row_data_follow_their_rows(data):
+    data["rare"], data.loc[103, "x"] = np.arange(60) == 7, np.nan
+    built = design("lo ~ . - g | z", data, row_data={"limit": "a", "time": data.b[::-1]})
+    assert "a" not in built.sample.x.names
+    slopes = design("x ~ z + rare", data).sample.x
+    x = replace(built.sample.x, parts={"slopes": slopes}, row_data={"group": np.arange(59)})
+    built = pickle.loads(pickle.dumps(replace(built, sample=replace(built.sample, x=x))))
+    train, test = fold(built, range(10))
+    for sample in (built.sample, built.sample.reweighted(np.arange(59) % 3), train, test):
+        rows = data.loc[sample.index]
+        close([sample.row_data["limit"], sample.row_data["time"]], [rows.a, rows.b])
+        close(sample.x.row_data["group"], built.sample.index.get_indexer(sample.index))
+        close([sample.x.parts["slopes"].lower[:, 0], sample.x.spread.lower[:, 0]], [rows.z] * 2)
+    assert train.x.parts["slopes"].names == test.x.parts["slopes"].names == ("z",)

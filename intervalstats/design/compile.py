@@ -1,8 +1,8 @@
 """Turning one atom of a formula into code whose inputs are all known.
 
 Every name is settled once, at fit, as a column or as a value of the caller's, so that new data
-cannot change its meaning. Each call on data becomes a step that the evaluation can watch (see
-:mod:`intervalstats.design.expression`).
+cannot change its meaning. Each call on data, and each of its arguments, becomes a step of the
+evaluation, with the rule that :mod:`intervalstats.design.rules` gives it.
 """
 
 import ast
@@ -10,14 +10,15 @@ import builtins
 import copy
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from types import ModuleType
 from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
 
-from intervalstats.design import coding, functions
-from intervalstats.design.expression import Expression, Pair
+from intervalstats.design import coding, functions, rules
+from intervalstats.design.evaluate import Expression, Pair
 from intervalstats.design.functions import BUILT_IN, R_HABITS, RESERVED, TAKE_INTERVALS
 from intervalstats.design.syntax import BACKTICKED, NAME, STRING, Token
 from intervalstats.errors import FormulaError
@@ -55,11 +56,13 @@ class Scope:
 
 
 class _Compiler(ast.NodeTransformer):
+    """Rewrites an atom's tree, so that ``np.log(x)`` reads ``x`` and calls through ``__run``."""
+
     def __init__(self, scope: Scope, token: Token, aliases: list[str]) -> None:
         self.scope, self.token, self.aliases = scope, token, aliases
         self.expression = Expression("")
         self.reads = 0  # of columns and intervals, so far
-        self.bound: set[str] = set()
+        self.bound: set[str] = set()  # the variables of lambdas and loops
         self.as_stored, self.can_be_open = False, True
 
     def parse(self, text: str) -> ast.expr:
@@ -119,7 +122,7 @@ class _Compiler(ast.NodeTransformer):
                 self.bound.add(node.arg)
             elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                 self.bound.add(node.id)
-            expression.unprobed |= isinstance(node, ast.MatMult | ast.comprehension)
+            expression.needs_check |= isinstance(node, ast.MatMult | ast.comprehension)
         if is_offset and isinstance(tree, ast.Call) and isinstance(tree.func, ast.Name):
             if len(tree.args) != 1 or tree.keywords:
                 raise self.token.error("offset() takes one column or expression.")
@@ -196,6 +199,27 @@ class _Compiler(ast.NodeTransformer):
     def _visit_as(self, node: ast.expr, position: str) -> ast.expr:
         return self.visit_Name(node, position) if isinstance(node, ast.Name) else self.visit(node)
 
+    def _argument(self, node: ast.expr, position: str) -> ast.expr:
+        """An argument as a step, so that it has all its gaps before the call sees it."""
+        if isinstance(node, ast.List | ast.Tuple):
+            node.elts = [self._argument(each, "operand") for each in node.elts]
+            return node
+        if not isinstance(
+            node, ast.BinOp | ast.UnaryOp | ast.Compare | ast.Attribute | ast.ListComp
+        ):
+            return self._visit_as(node, position)
+        label, start = self._spell(node), self.reads
+        node = self.visit(node)
+        is_step = isinstance(node, ast.Call)  # already, as ``a | b`` is
+        return self._step(label, node) if self.reads > start and not is_step else node
+
+    def _value_of(self, node: ast.expr) -> Any:
+        """The value of a literal or of a variable of the caller's, and otherwise None."""
+        if isinstance(node, ast.Name) and self._spell(node) not in self.scope.names:
+            value = next(iter(self._meanings(node)), None)
+            return value if np.isscalar(value) else None
+        return node.value if isinstance(node, ast.Constant) else None
+
     def _column_of_variable(self, node: ast.Attribute | ast.Subscript, key: Any) -> ast.expr | None:
         """``frame.x`` or ``frame["x"]`` borrows that column alone, and not the whole frame."""
         frame = next(iter(self._meanings(node.value)), None)
@@ -220,20 +244,21 @@ class _Compiler(ast.NodeTransformer):
                 raise self._unknown(dotted if near_match(dotted, self.scope.names) else name)
         if column := self._column_of_variable(node, node.attr):
             return column
-        node.value = self._visit_as(node.value, "owner")
-        self.expression.unprobed |= self.reads > start
+        node.value = self._argument(node.value, "owner")
+        if self.reads > start:
+            self.expression.needs_check = True
+            if not hasattr(np.ndarray, node.attr):
+                node.value = _run("series", node.value)
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         if isinstance(node.op, ast.BitXor):
             raise self.token.error("Inside a call or an interval, write a power as **, not ^.")
-        return self.generic_visit(node)
-
-    def visit_Compare(self, node: ast.Compare) -> ast.expr:
-        node.left, *node.comparators = (
-            _run("operand", self.visit(side)) for side in (node.left, *node.comparators)
-        )
-        return node
+        if not isinstance(node.op, ast.BitOr | ast.BitAnd):
+            return self.generic_visit(node)
+        label, start = self._spell(node), self.reads
+        node.left, node.right = (self._argument(x, "operand") for x in (node.left, node.right))
+        return self._step(label, node, rules.FILLS) if self.reads > start else node
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         if column := self._column_of_variable(node, getattr(node.slice, "value", None)):
@@ -243,6 +268,7 @@ class _Compiler(ast.NodeTransformer):
         outer, self.as_stored = self.as_stored, True
         node.slice = self.visit(node.slice)
         self.as_stored = outer
+        self.expression.needs_check |= self.reads > start
         return self._step(label, node) if self.reads > start else node
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
@@ -254,6 +280,7 @@ class _Compiler(ast.NodeTransformer):
             if (column := str(node.args[0].value)) not in self.scope.names:
                 raise self._unknown(column)
             return self._column(column)
+        written = copy.deepcopy(node)  # visiting rewrites the tree
         if name and name not in self.bound:
             found = RESERVED.get(name) or next(filter(callable, self._meanings(node.func)), None)
             if found is None:
@@ -262,6 +289,10 @@ class _Compiler(ast.NodeTransformer):
         else:
             node.func = self.visit(node.func)
         function = self.expression.constants.get(getattr(node.func, "id", ""))
+        if self.reads > start:
+            rule = rules.of_method(written, self._value_of)
+        else:
+            rule = rules.of_function(function, written, self._value_of)
 
         outer = self.as_stored, self.can_be_open
         self.as_stored |= function is RESERVED["C"]  # whole numbers stay whole as levels
@@ -272,28 +303,45 @@ class _Compiler(ast.NodeTransformer):
         node.args = [
             self._pair(argument.elts)
             if _is_pair(argument) and any(function is each for each in TAKE_INTERVALS)
-            else self._visit_as(argument, "argument")
+            else self._argument(argument, "argument")
             for argument in node.args
         ]
         for keyword in node.keywords:
-            keyword.value = self._visit_as(keyword.value, "option")
+            keyword.value = self._argument(keyword.value, "option")
         self.as_stored, self.can_be_open = outer
 
-        is_ufunc = isinstance(function, np.ufunc) and function.signature is None
-        if self.reads == start or is_ufunc or name in RESERVED:
+        if self.reads == start or name in RESERVED:
             return node
         call = _run("call", ast.Constant(label), node.func, *node.args, keywords=node.keywords)
         if coding.is_stateful(function):
             return call
-        if function is functions.lag and not self.bound:  # a probe would only find this out
-            self.expression.across.add(label)
-            return self._step(label, call, is_known=True)
-        return self._step(label, call)
+        if rule and rule.lags:
+            rule = replace(rule, unlagged=self._beside_lag(written))
+        self.expression.needs_check |= rule is None
+        return self._step(label, call, rule)
 
-    def _step(self, label: str, node: ast.expr, is_known: bool = False) -> ast.expr:
-        self.expression.unprobed |= not is_known
+    def _beside_lag(self, lag: ast.Call) -> frozenset[str]:
+        """The columns in a lag's options and groups, which are read in the row itself."""
+        options: list[ast.expr] = []
+        node: ast.expr = lag
+        while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+            if node is not lag and node.func.attr not in ("groupby", "rolling"):
+                break
+            options += [*node.args, *(keyword.value for keyword in node.keywords)]
+            node = node.func.value
+        words = {
+            str(each.value) if isinstance(each, ast.Constant) else self._spell(each)  # as in Q("g")
+            for option in options
+            for each in ast.walk(option)
+            if isinstance(each, ast.Name | ast.Attribute | ast.Subscript | ast.Constant)
+        }
+        return frozenset(words.intersection(self.expression.column_names))
+
+    def _step(self, label: str, node: ast.expr, rule: rules.Rule | None = None) -> ast.expr:
         if any(isinstance(part, ast.Name) and part.id in self.bound for part in ast.walk(node)):
             return node  # inside a lambda or a loop, it has no single value
+        if rule:
+            self.expression.rules[label] = rule
         no_arguments = ast.arguments([], [], None, [], [], None, [])
         return _run("step", ast.Constant(label), ast.Lambda(no_arguments, node))
 

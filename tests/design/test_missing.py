@@ -1,7 +1,8 @@
-"""One rule: a term is evaluated on all rows, and a row is dropped if its value is missing."""
+"""The rules for missing values and for terms that read other rows."""
 
 import math
 import random
+import re
 
 import numpy as np
 import pandas as pd
@@ -24,11 +25,23 @@ def gappy(data):
     return data
 
 
+def written(code, data, **variables):
+    return design(f"[lo, hi] ~ I({code})", data, variables)
+
+
+def columns_in(code):
+    return sorted(set(re.findall(r"\b(?:x|z|g|flag|id)\b(?!')", code)))
+
+
+def hidden(code, data, **variables):
+    """The design with the code inside a function of the user's."""
+    names = ", ".join(columns_in(code))
+    own = eval(f"lambda {names}: {code}", {"np": np, "pd": pd, **variables})
+    return design(f"[lo, hi] ~ own({names})", data, {"own": own})
+
+
 def both_ways(code, data, **variables):
-    """The design with the code written in the formula, and inside a function of the user's."""
-    own = eval(f"lambda x, z, g, flag, id: {code}", {"np": np, "pd": pd, **variables})
-    yield design(f"[lo, hi] ~ I({code})", data, variables)
-    yield design("[lo, hi] ~ own(x, z, g, flag, id)", data, {"own": own})
+    return written(code, data, **variables), hidden(code, data, **variables)
 
 
 def holds(built, expected):
@@ -64,9 +77,9 @@ def holds(built, expected):
         "np.where(x.fillna(1) > 0, 1, 0)",
         "np.where(x.isna(), 5, np.where(x > 0, 1, 2))",
         "np.where(z > 2, x, 0)",
-        "x.apply(lambda v: 0 if np.isnan(v) else v)",
-        "x.apply(lambda v: 0 if pd.isna(v) else max(0, v - 1))",
-        "x.apply(lambda v: np.fmax(v - 1, 0))",
+        "np.where(np.isnan(x), 0, x)",
+        "x.where(x.notna(), z)",
+        "x.fillna(x.groupby(id).transform('mean'))",
         "g.fillna('u') == 'u'",
         "x - z.mean()",
         "np.where(x.fillna(-1) > 0, 1.0, 0.0)",
@@ -76,8 +89,9 @@ def holds(built, expected):
 )
 def test_a_term_has_the_value_that_pandas_gives_on_all_rows(gappy, code):
     expected = pd.Series(eval(code, {"np": np, "pd": pd, **gappy}), gappy.index).astype(float)
-    for built in both_ways(code, gappy):
-        holds(built, expected)
+    holds(written(code, gappy), expected)
+    complete = gappy[columns_in(code)].notna().all(axis=1)
+    holds(hidden(f"1.0 * ({code})", gappy), expected.where(complete))
 
 
 @pytest.mark.parametrize(
@@ -98,11 +112,17 @@ def test_a_term_has_the_value_that_pandas_gives_on_all_rows(gappy, code):
         ("x.apply(lambda v: max(0, v - 0.5))", "x"),
         ("x.map(lambda v: min(1, round(abs(2 * v) ** 2, 1)))", "x"),
         ("x.apply(lambda v: max(1, np.exp(v)))", "x"),
-        pytest.param(
-            "x.apply(lambda v: max(0, np.float64(1) - v))",
-            "x",
-            marks=pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 makes it a plain float"),
-        ),
+        ("x.apply(lambda v: max(0, np.float64(1) - v))", "x"),
+        ("x.apply(lambda v: max(0, float(v)))", "x"),
+        ("x.apply(lambda v: 0 if pd.isna(v) else v)", "x"),
+        ("x.map(lambda v: max(1, math.exp(v)))", "x"),
+        ("np.where((x.values > 0) & (x.values < 1), 1.0, 0.0)", "x"),
+        ("np.where(np.abs(x.to_numpy()) < 1, 1.0, 0.0)", "x"),
+        ("np.select([x.values > 1, x.values < -1], [1.0, 1.0], 0.0)", "x"),
+        ("pd.Series([max(0, v) for v in x], x.index)", "x"),
+        ("np.array([1.0 if v == 'u' else 0.0 for v in g])", "g"),
+        ("np.nanmax([x, z], axis=0)", "x"),
+        ("x**0", "x"),
         ("x.apply(lambda v: 1 if v else 0)", "x"),
         ("x.apply(lambda v: 1 if v == 0 else 2)", "x"),
         ("x.map(math.floor)", "x"),
@@ -119,7 +139,7 @@ def test_a_term_has_the_value_that_pandas_gives_on_all_rows(gappy, code):
 )
 def test_a_gap_passes_through_comparisons_and_choices(gappy, code, column):
     complete = gappy.dropna(subset=column).infer_objects()
-    variables = {"where": np.where, "math": math}
+    variables = {"pd": pd, "where": np.where, "math": math}
     expected = pd.Series(eval(code, {"np": np, **variables, **complete}), complete.index)
     for built in both_ways(code, gappy, **variables):
         holds(built, expected.astype(float))
@@ -178,15 +198,23 @@ def test_a_new_row_with_gaps_is_read_alone_as_among_others(gappy, code):
 
 def test_a_gap_that_cannot_change_a_condition_drops_no_row(gappy):
     for code, z in (("flag | (z > 2)", 3), ("flag & (z > 2)", 1)):
-        for built in both_ways(code, gappy):
-            new = built.new_rows(gappy[:2].assign(flag=None, z=[z, 4 - z]))
-            assert new.complete.tolist() == [True, False]
-            close(new.predictors.lower[:, 0], [z > 2])
+        new = written(code, gappy).new_rows(gappy[:2].assign(flag=None, z=[z, 4 - z]))
+        assert new.complete.tolist() == [True, False]
+        close(new.predictors.lower[:, 0], [z > 2])
+
+
+def test_the_formula_can_fill_a_gap_before_or_after_a_function(gappy):
+    variables = {"own": lambda v: np.where(np.asarray(v) > 0, 1.0, 0.0)}
+    positive = (gappy.x > 0).astype(float).where(gappy.x.notna())
+    holds(design("lo ~ own(x.fillna(1))", gappy, variables), positive.fillna(1))
+    holds(design("lo ~ own(x).fillna(7)", gappy, variables), positive.fillna(7))
+    holds(design("lo ~ lag(own(x))", gappy, variables), positive.shift())
+    holds(design("lo ~ center(own(x))", gappy, variables), positive - positive.mean())
 
 
 def test_a_gap_moves_with_a_lag(gappy):
-    for built in both_ways("(x.shift() > 0).astype(int)", gappy):
-        holds(built, (gappy.x > 0).astype(float).where(gappy.x.notna()).shift())
+    built = written("(x.shift() > 0).astype(int)", gappy)
+    holds(built, (gappy.x > 0).astype(float).where(gappy.x.notna()).shift())
 
 
 @pytest.mark.parametrize("storage", [object, "boolean", "bool[pyarrow]"])
@@ -213,7 +241,7 @@ def test_a_flag_that_once_had_a_blank_is_still_true_or_false(gappy, storage):
 )
 def test_nan_from_data_that_are_not_missing_is_an_error(gappy, code):
     own = eval(f"lambda z, id: {code}", {"np": np})
-    for term in (f"I({code})", "own(z, id)"):
+    for term in (f"I({code})", "own(z, id)")[: 1 if "/" in code else 2]:  # pandas hides 0 / 0
         with refuses("undefined"):
             design(f"[lo, hi] ~ {term}", gappy, {"own": own})
 
@@ -233,7 +261,8 @@ def test_a_function_that_sorts_before_it_lags(gappy):
     def earlier(values, time):
         return values[time.sort_values().index].shift()
 
-    holds(design("lo ~ earlier(x, z)", gappy, locals()), earlier(gappy.x, gappy.z).sort_index())
+    expected = earlier(gappy.x, gappy.z).sort_index().where(gappy.x.notna())
+    holds(design("lo ~ earlier(x, z)", gappy, locals()), expected)
 
 
 def test_a_function_that_cannot_take_gaps_is_given_the_other_rows(gappy):
@@ -266,10 +295,8 @@ def test_large_identifiers_stay_apart(gappy):
 
 
 OWN = {
-    "previous": lambda v: v.shift(1, fill_value=0),
     "smooth": lambda v: v.rolling(3).mean(),
     "total": lambda v: v.cumsum(),
-    "filled": lambda v: v.fillna(v.median()),
     "demeaned": lambda v: v - v.mean(),
     "squashed": lambda v: np.tanh(np.asarray(v)),
     "ranked": lambda v: v.rank(),
@@ -291,6 +318,7 @@ def test_random_formulas_agree_with_statsmodels(seed):
         "{}.shift(2)",
         "{}.diff()",
         "{}.fillna(0)",
+        "{}.shift(1, fill_value=0)",
         "{}.abs()",
     ]
 
@@ -343,19 +371,26 @@ class TestLags:
             "z.shift(-1)",
             "z.rolling(3, center=True).mean()",
             "z.groupby(id).shift(fill_value=0)",
-            "z.cumsum().diff()",
+            "z.diff()",
             "x.ffill()",
         ],
     )
     def test_new_data_bring_their_own_history(self, gappy, code):
         new = gappy[22:40]
-        for built in both_ways(code, gappy):
-            close(built.new_rows(new).predictors.lower[:, 0], eval(code, {**new}).dropna())
+        x = written(code, gappy).new_rows(new).predictors
+        close(x.lower[:, 0], eval(code, {**new}).dropna())
+
+    def test_a_lag_inside_a_function_cannot_predict(self, gappy):
+        with refuses("A lag can predict if it is written in the formula"):
+            hidden("z.shift(1, fill_value=0)", gappy).new_rows(gappy)
 
     @pytest.mark.parametrize(
         "code",
         [
             "z.cumsum()",
+            "z.cumsum().diff()",
+            "z.rolling(3, min_periods=1).mean()",
+            "z.ewm(span=3).mean()",
             "z.groupby(id).cumsum()",
             "z.groupby(id).transform('mean')",
             "z.expanding().mean()",

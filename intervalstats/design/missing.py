@@ -1,12 +1,11 @@
 """Columns whose missing cells stay missing, as in R.
 
 To pandas and NumPy, ``NaN > 0`` is False, so a gap would quietly become a value. A formula's code
-is given :class:`Values` instead, which behave the same inside the user's own functions.
+is given :class:`Values` instead, and :func:`with_gaps` puts back the gaps that a call has lost.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -62,30 +61,13 @@ class Values(pd.Series):
         return Values(self.array.take(rows, allow_fill=True), self.index)
 
     @property
-    def cat(self) -> "_Accessor":
-        return _Accessor(self, pd.Series.cat(self))
-
-    @property
-    def dt(self) -> "_Accessor":
-        return _Accessor(self, pd.Series.dt(self))
-
-    @property
     def str(self) -> Any:
         return pd.Series.str(self.astype("string") if self.hasnans else self)
 
 
-class _Accessor:
-    """``.cat`` or ``.dt``, whose ``codes`` or ``is_month_end`` would give a gap -1 or False."""
-
-    def __init__(self, values: Values, accessor: Any) -> None:
-        self._values, self._accessor = values, accessor
-
-    def __getattr__(self, name: str) -> Any:
-        found, gaps = getattr(self._accessor, name), self._values.isna().to_numpy()
-        return with_gaps(found, gaps, found.index) if isinstance(found, pd.Series) else found
-
-
 def _comparison(name: str) -> Callable[..., Any]:
+    """``<`` or its like, missing where either side is."""
+
     def method(self: Values, other: Any, *args: Any, **kwargs: Any) -> Any:
         result = getattr(pd.Series, name)(self, other, *args, **kwargs)
         if result is NotImplemented or kwargs.get("fill_value") is not None:
@@ -103,6 +85,8 @@ def _truth(values: Any) -> Any:
 
 
 def _logical(name: str) -> Callable[..., Any]:
+    """``&``, ``|`` or ``^``, missing only where the gap could change the answer."""
+
     def method(self: Values, other: Any) -> Any:
         result = getattr(_truth(self), name)(_truth(other))
         return Values(result) if isinstance(result, pd.Series) else result
@@ -111,6 +95,8 @@ def _logical(name: str) -> Callable[..., Any]:
 
 
 def _replacement(name: str) -> Callable[..., Any]:
+    """``where`` or ``mask``, missing where the condition is."""
+
     def method(self: Values, cond: Any, *args: Any, **kwargs: Any) -> Any:
         cond = cond(self) if callable(cond) else cond
         result = getattr(pd.Series, name)(self, cond, *args, **kwargs)
@@ -119,34 +105,12 @@ def _replacement(name: str) -> Callable[..., Any]:
     return method
 
 
-class _Gap(float):
-    """A NaN that can be recognised, but not compared, even after arithmetic."""
-
-    def _refuse(self, *_: object) -> NoReturn:
-        raise TypeError
-
-    __lt__ = __le__ = __gt__ = __ge__ = __bool__ = _refuse
-
-    def __ne__(self, other: object) -> bool:
-        return other is self or self._refuse()  # pd.isna asks whether v != v
-
-    def __eq__(self, other: object) -> bool:
-        return not self.__ne__(other)
-
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        plain = (np.nan if isinstance(each, _Gap) else each for each in inputs)
-        result = getattr(ufunc, method)(*plain, **kwargs)
-        return self if isinstance(result, float) and np.isnan(result) else result
-
-
 def _cell_by_cell(name: str) -> Callable[..., Any]:
+    """``map`` or ``apply``, which never shows a gap to the function."""
+
     def method(self: Values, func: Any, *args: Any, **kwargs: Any) -> Any:
         def guarded(cell: Any, *args: Any, **kwargs: Any) -> Any:
-            if not pd.isna(cell):
-                return func(cell, *args, **kwargs)
-            with suppress(TypeError, ValueError, AttributeError):
-                return func(_Gap("nan"), *args, **kwargs)
-            return np.nan
+            return np.nan if pd.isna(cell) is True else func(cell, *args, **kwargs)
 
         meets_gaps = callable(func) and self.hasnans
         return getattr(pd.Series, name)(self, guarded if meets_gaps else func, *args, **kwargs)
@@ -159,17 +123,8 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     setattr(Values, f"__{_name}__", _comparison(f"__{_name}__"))
 for _name in ("and", "or", "xor", "rand", "ror", "rxor"):
     setattr(Values, f"__{_name}__", _logical(f"__{_name}__"))
-for _name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow"):
-    setattr(_Gap, f"__{_name}__", lambda gap, _: gap)
-    setattr(_Gap, f"__r{_name}__", lambda gap, _: gap)
-for _name in ("neg", "pos", "abs", "round"):
-    setattr(_Gap, f"__{_name}__", lambda gap, *_: gap)
 Values.where, Values.mask = _replacement("where"), _replacement("mask")
 Values.map, Values.apply = _cell_by_cell("map"), _cell_by_cell("apply")
-
-
-class _Chosen(np.ndarray):
-    """The result of a choice, which is known to have lost no gap."""
 
 
 def _choose(select: Any, index: pd.Index, condlist: Any, choicelist: Any, default: Any = 0) -> Any:
@@ -191,52 +146,21 @@ def _choose(select: Any, index: pd.Index, condlist: Any, choicelist: Any, defaul
     )
     if gaps.any() and result.shape == (len(index),):
         return with_gaps(result, gaps, index)
-    return result.view(_Chosen)
+    return result
 
 
 def call(function: Any, args: Any, kwargs: Any, index: pd.Index) -> Any:
-    """Call a function on all rows, and put back the gaps that its result has no room for.
-
-    A summary that the gaps would spoil, such as ``np.median(x)``, is that of the other rows.
-    """
+    """Call a function on all rows. A summary such as ``np.median(x)`` skips the gaps."""
     value = function(*args, **kwargs)
-    is_list = isinstance(value, list) and len(value) == len(index)
-    if is_list or (type(value) is np.ndarray and value.shape == (len(index),)):
-        return with_gaps(value, _lost(np.asarray(value), function, args, kwargs, index), index)
-    if is_per_row(value, len(index)):
-        if isinstance(value, pd.DataFrame) and value.dtypes.eq(bool).all():  # of pd.get_dummies
-            value = value.astype(float)
-            value[in_arguments(args, kwargs, index)] = np.nan
-        return value
-    spoilt = isinstance(value, float | np.floating | np.ndarray) and np.any(pd.isna(value))
-    return call_without_gaps(function, args, kwargs, index) if spoilt else value
-
-
-def _lost(value: Array, function: Any, args: Any, kwargs: Any, index: pd.Index) -> Array:
-    """The gaps that went astray in a function that worked on bare arrays.
-
-    Only floats can hold NaN. Among them, a gap that a comparison let slip comes out as a very low
-    or a very high number would, while one that was filled on purpose does not.
-    """
-    gaps = in_arguments(args, kwargs, index)
-    if value.dtype.kind in "biuU":
-        return gaps
-    if value.dtype.kind != "f" or not (gaps & ~np.isnan(value)).any():
-        return np.zeros_like(gaps)
-
-    def result_with(fill: float) -> Array:
-        filled = [x.fillna(fill) if isinstance(x, Values) and x.dtype == float else x for x in args]
-        return np.asarray(function(*filled, **kwargs))
-
-    with suppress(Exception), np.errstate(all="ignore"):  # it may refuse such numbers
-        low, high = result_with(-1e100), result_with(1e100)
-        return gaps & ((value == low) != (value == high))
-    return np.zeros_like(gaps)
+    is_summary = isinstance(value, float | np.floating | np.ndarray)
+    if is_summary and not is_per_row(value, len(index)) and np.any(pd.isna(value)):
+        return call_without_gaps(function, args, kwargs, index)
+    return value
 
 
 def call_without_gaps(function: Any, args: Any, kwargs: Any, index: pd.Index) -> Any:
     """Call a function on the rows in which all its arguments are present."""
-    gaps = in_arguments(args, kwargs, index)
+    gaps = gaps_in_arguments(args, kwargs, index)
     if not gaps.any():
         return function(*args, **kwargs)
 
@@ -247,12 +171,13 @@ def call_without_gaps(function: Any, args: Any, kwargs: Any, index: pd.Index) ->
     return coding.map_columns(value, lambda column: _spread_out(column, gaps, index))
 
 
-def in_arguments(args: Any, kwargs: Any, index: pd.Index) -> Array:
+def gaps_in_arguments(args: Any, kwargs: Any, index: pd.Index) -> Array:
+    """The rows in which any argument of a call has a gap."""
     given = [value for value in (*args, *kwargs.values()) if is_per_row(value, len(index))]
-    return in_any(given, len(index))
+    return gaps_in(given, len(index))
 
 
-def in_any(values: Any, nobs: int) -> Array:
+def gaps_in(values: Any, nobs: int) -> Array:
     """The rows in which any of these columns or tables has a gap."""
     gaps = np.zeros(nobs, dtype=bool)
     for value in values:
@@ -266,8 +191,11 @@ def in_any(values: Any, nobs: int) -> Array:
 
 
 def with_gaps(values: Any, gaps: Array, index: pd.Index) -> Any:
+    """A column or a table with these rows blanked, in a dtype that has room for gaps."""
     if not gaps.any():
         return values
+    if isinstance(values, pd.DataFrame):
+        return values.astype(float).mask(np.broadcast_to(gaps[:, None], values.shape))
     column = pd.Series(values, index)
     return Values((column.convert_dtypes() if column.dtype.kind in "biu" else column).mask(gaps))
 
@@ -292,6 +220,7 @@ def is_empty(column: pd.Series) -> bool:
 
 
 def blank(dtype: Any, like: pd.Series) -> pd.Series:
+    """A column of gaps alone."""
     return pd.Series(index=like.index, dtype=dtype, name=like.name)
 
 
@@ -319,7 +248,19 @@ def tidy(values: pd.Series) -> pd.Series:
     return column
 
 
-def comparable(value: Any, index: pd.Index) -> Any:
-    """An array that stands beside a comparison in the formula's own text, as :class:`Values`."""
-    is_vector = isinstance(value, np.ndarray) and value.shape == (len(index),)
-    return Values(np.asarray(value), index) if is_vector and pd.isna(value).any() else value
+def differ(one: pd.Series | pd.DataFrame, other: pd.Series | pd.DataFrame) -> bool:
+    """Whether two columns or tables disagree in a gap, or in a value by more than rounding."""
+    first, second = _cells(one), _cells(other)
+    if first.shape != second.shape or (pd.isna(first) != pd.isna(second)).any():
+        return True
+    first, second = first[~pd.isna(first)], second[~pd.isna(second)]
+    if first.dtype == second.dtype == float:
+        rounding = 1e-9 * np.abs(second[np.isfinite(second)]).max(initial=0)
+        return not np.allclose(first, second, rtol=0, atol=rounding)
+    return bool((first != second).any())
+
+
+def _cells(values: pd.Series | pd.DataFrame) -> Array:
+    if isinstance(values, pd.Series) and values.dtype.kind in "biuf":
+        return columns.to_numbers(values, "")
+    return np.asarray(values)
