@@ -23,8 +23,7 @@ from intervalstats.intervals.codes import from_codes
 from intervalstats.intervals.laboratory import from_dilutions, from_flags
 from intervalstats.intervals.text import parse_intervals
 from intervalstats.intervals.vector import Intervals
-from intervalstats.models.base.model import Model
-from intervalstats.models.base.results import Results
+from intervalstats.models.base import Model
 from intervalstats.models.bounds import Bounds
 from intervalstats.models.comparison import compare, cross_validate
 from intervalstats.models.descriptive import corr, describe, plot_intervals
@@ -34,8 +33,9 @@ from intervalstats.models.lir import LIR
 from intervalstats.models.ranges.baselines import CCRM, CM, CRM, MinMax
 from intervalstats.models.ranges.lasso import Lasso
 from intervalstats.models.ranges.lasso_ir import LassoIR
-from intervalstats.models.ranges.set_arithmetic import LeastSquares
+from intervalstats.models.ranges.ls import LeastSquares
 from intervalstats.models.svr.model import SVR
+from intervalstats.results.results import Results
 
 __version__ = "0.1.0"
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 Array = NDArray[Any]
+Matrix = Any  # an ndarray or, with a factor of many levels, a csr_array
 
 EPS = float(np.finfo(float).eps)
 
@@ -56,3 +57,11 @@ def representative(lower: Array, upper: Array) -> Array:
     """A point for each row: the mid, or the one finite end. NaN for the whole line."""
     low, high = (np.where(np.isinf(end), np.nan, end) for end in (lower, upper))
     return (np.fmin(low, high) + np.fmax(low, high)) / 2
+
+
+def with_ones(matrix: Matrix, intercept: bool = True) -> Matrix:
+    """The matrix after a column of ones, if there is an intercept."""
+    ones = np.ones((matrix.shape[0], int(intercept)))
+    if sparse.issparse(matrix):
+        return sparse.csr_array(sparse.hstack([sparse.csr_array(ones), matrix]))
+    return np.hstack([ones, matrix])

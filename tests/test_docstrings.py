@@ -10,8 +10,8 @@ import intervalstats as ism
 import intervalstats.formula.api as ismf
 import intervalstats.sklearn
 from intervalstats.effects.margins import MarginalEffects
-from intervalstats.models.base.inferred import Prediction
 from intervalstats.models.comparison import Comparison
+from intervalstats.results.prediction import Prediction
 
 # The summary stands on the first line, and "See Also" or a longer description are optional.
 STYLE = {"GL01", "GL02", "ES01", "SA01"}

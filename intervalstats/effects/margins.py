@@ -1,6 +1,6 @@
 """Average marginal effects, for any model and any outcome of it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,31 +8,55 @@ import numpy as np
 import pandas as pd
 
 from intervalstats import checks
-from intervalstats.arrays import Array, mean
+from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.effects.changes import Change
 from intervalstats.errors import InputError
-from intervalstats.inference.base import Inference
+from intervalstats.inference.base import Columns, Inference
 from intervalstats.inference.estimate import Estimate
+from intervalstats.inference.function import Outcome
 from intervalstats.inference.identification import PartlyIdentified
+from intervalstats.inference.statistics import STEP, Statistic, index_roots, partial_derivatives
 from intervalstats.report import tables
 from intervalstats.report.summary import Summary
 
-#: What an effect is on: one value, or two ends, for each row of the predictors.
-Outcome = Callable[[Estimate, Predictors], Array]
-
 
 @dataclass(frozen=True)
-class AverageEffect:
-    """The statistic: the weighted mean over the rows of a change in the outcome, per unit."""
+class AverageEffect(Statistic):
+    """The weighted mean over the rows of a change in the outcome, per unit of the change."""
 
     outcome: Outcome
     change: Change
     weights: Array
 
+    @property
+    def _shares(self) -> Array:
+        return self.weights / self.weights.sum() / self.change.step
+
     def __call__(self, estimate: Estimate) -> Array:
-        after, before = (self.outcome(estimate, x) for x in (self.change.after, self.change.before))
-        return np.atleast_1d(mean(((after - before).T / self.change.step).T, self.weights))
+        after, before = (self.outcome(*estimate.indices(x)) for x in self._sides)
+        return np.atleast_1d(self._shares @ (after - before))
+
+    @property
+    def _sides(self) -> tuple[Predictors, Predictors]:
+        return self.change.after, self.change.before
+
+    def root(self, estimate: Estimate, root: Array) -> Array:
+        # Both sides take the same steps, so that the errors of their differences cancel.
+        some = index_roots(estimate, self.change.before.take(slice(32)), root)
+        steps = [STEP * np.median(np.linalg.norm(own, axis=1)) for own in some]
+        after, before = (self._jacobian(estimate, x, steps) for x in self._sides)
+        return (after - before) @ root
+
+    def _jacobian(self, estimate: Estimate, x: Predictors, steps: list[Any]) -> Array:
+        """Σᵢ shareᵢ ∂outcomeᵢ/∂θ, with a row for each end of the outcome."""
+        slopes = partial_derivatives(self.outcome, estimate.indices(x), steps)
+        gradients = estimate.function.gradients(estimate.parameters, x)
+        jacobian = np.zeros((slopes[0].size // len(x), len(estimate.vector)))
+        for slope, gradient in zip(slopes, gradients, strict=True):
+            for part, matrix in gradient.items():
+                jacobian[:, estimate.span(part)] += (slope.T * self._shares) @ matrix
+        return jacobian
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,7 +66,8 @@ class MarginalEffects:
     The errors treat the predictors as fixed, as those of statsmodels and Stata do.
     """
 
-    _table: Callable[[float], pd.DataFrame]
+    _effects: dict[str, Columns]
+    _tests: bool
     _statistic: str
     _title: str
     _response: str
@@ -55,7 +80,6 @@ class MarginalEffects:
         outcome: Outcome,
         changes: Iterable[Change],
         weights: Array,
-        title: str,
         response: str,
         tests: bool,
         advice: str,
@@ -68,19 +92,10 @@ class MarginalEffects:
         if not effects:
             raise InputError("The model has no predictor, and so no marginal effect.")
 
-        def table(alpha: float) -> pd.DataFrame:
-            parts = [pd.DataFrame(columns(alpha)) for columns in effects.values()]
-            tidy = pd.concat(parts, keys=list(effects), names=["term", "equation"]).reset_index()
-            ends = ["lower", "upper"] if len(parts[0]) == 2 else [""]
-            tidy = tidy.sort_values("equation", kind="stable", ignore_index=True)
-            tidy["equation"] = np.array(ends)[tidy["equation"]]
-            untested = [] if tests else ["statistic", "pvalue"]
-            return tidy.drop(columns=untested).dropna(axis=1, how="all")
-
         notes = [
             "The effect of a number is a slope. That of a factor is the difference between two "
             "levels. Each is averaged over the rows of the fit.",
-            *(inference.notes if inference.predicts else [f"There are no errors. {advice}"]),
+            *(inference.notes if inference.label else [f"There are no errors. {advice}"]),
         ]
         if isinstance(inference, PartlyIdentified) and inference.predicts and tests:
             notes.append(
@@ -88,7 +103,17 @@ class MarginalEffects:
                 "intervals leave the sign of the effect open."
             )
         statistic = "t" if np.isfinite(inference.least_df) else "z"
-        return cls(table, statistic, title, response, notes)
+        title = f"Average Marginal Effects on the {outcome.title.title()}"
+        return cls(effects, tests, statistic, title, response, notes)
+
+    def _table(self, alpha: float) -> pd.DataFrame:
+        parts = [pd.DataFrame(columns(alpha)) for columns in self._effects.values()]
+        tidy = pd.concat(parts, keys=list(self._effects), names=["term", "equation"]).reset_index()
+        ends = ["lower", "upper"] if len(parts[0]) == 2 else [""]
+        tidy = tidy.sort_values("equation", kind="stable", ignore_index=True)
+        tidy["equation"] = np.array(ends)[tidy["equation"]]
+        untested = [] if self._tests else ["statistic", "pvalue"]
+        return tidy.drop(columns=untested).dropna(axis=1, how="all")
 
     @property
     def margeff(self) -> Any:

@@ -12,28 +12,12 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.inference.covariance import Covariance
 from intervalstats.inference.estimate import Estimate
+from intervalstats.inference.function import Outcome
+from intervalstats.inference.statistics import Contrast, Rowwise, Statistic
 
-#: Any function of a fit: its coefficients, some predictions, a marginal effect.
-Statistic = Callable[[Estimate], Array]
-#: The columns of a tidy table, for a level of 1 − alpha.
+#: The columns of a tidy table, for a level of 1 − alpha. It can be pickled.
 Columns = Callable[[float], dict[str, Array]]
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """The statistic R b for the coefficients b. Without R, it is the coefficients themselves."""
-
-    matrix: Array | None = None
-
-    def __call__(self, estimate: Estimate) -> Array:
-        return self.of(estimate.coef)
-
-    def of(self, rows: Array) -> Array:
-        """R times anything with one row for each coefficient, reading only the rows it needs."""
-        if self.matrix is None:
-            return rows
-        used = self.matrix.any(axis=0)
-        return self.matrix[:, used] @ rows[used]
+Limits = tuple[Array, Array]
 
 
 class Wald(NamedTuple):
@@ -54,23 +38,27 @@ def tail(df: Any, value: Any) -> Any:
     return np.where(np.isinf(df), special.ndtr(-value), special.stdtr(df, -value))
 
 
-def wald_columns(value: Array, errors: Array, df: Any, null: Any) -> Columns:
+@dataclass(frozen=True)
+class WaldColumns:
     """The test by (value − null) / error, and the limits value ± t · error."""
 
-    def columns(alpha: float) -> dict[str, Array]:
-        with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
-            ratio = (value - null) / errors
-        reach = critical_value(df, alpha) * errors
-        return {
-            "estimate": value,
-            "std_err": errors,
-            "statistic": ratio,
-            "pvalue": 2 * tail(df, np.abs(ratio)),
-            "conf_low": value - reach,
-            "conf_high": value + reach,
-        }
+    value: Array
+    errors: Array
+    df: Any
+    null: Any
 
-    return columns
+    def __call__(self, alpha: float) -> dict[str, Array]:
+        with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
+            ratio = (self.value - self.null) / self.errors
+        reach = critical_value(self.df, alpha) * self.errors
+        return {
+            "estimate": self.value.copy(),
+            "std_err": self.errors.copy(),
+            "statistic": ratio,
+            "pvalue": 2 * tail(self.df, np.abs(ratio)),
+            "conf_low": self.value - reach,
+            "conf_high": self.value + reach,
+        }
 
 
 class Inference(ABC):
@@ -114,6 +102,21 @@ class Inference(ABC):
         return False
 
     @property
+    def tested(self) -> "Inference":
+        """The inference that tests and marginal effects read."""
+        return self
+
+    @property
+    def shown(self) -> Contrast:
+        """The coefficients of ``params``, in terms of this estimate's."""
+        return Contrast()
+
+    @property
+    def shown_estimate(self) -> Estimate:
+        """The fit that the results show."""
+        return self.estimate
+
+    @property
     def coef_root(self) -> Array:
         return self.root[self.estimate.positions(self.estimate.shown)]
 
@@ -139,20 +142,45 @@ class Inference(ABC):
         value = statistic(self.estimate)
         known = self.predicts or isinstance(statistic, Contrast)
         errors = self.errors(statistic) if known else np.full(value.shape, np.nan)
-        return wald_columns(value, errors, self.df_of(statistic), null)
+        return WaldColumns(value, errors, self.df_of(statistic), null)
 
     def table(self, statistic: Statistic, alpha: float, null: Any = 0) -> dict[str, Array]:
         return self.summarise(statistic, null)(alpha)
 
-    def limits(self, statistic: Statistic, alpha: float) -> tuple[Array, Array]:
+    def coefficients(self, alpha: float) -> dict[str, Array]:
+        """The table of the coefficients of ``params``. No test holds at a constraint."""
+        columns, held = self.table(Contrast(), alpha), self.estimate.constrained
+        columns["statistic"][held] = columns["pvalue"][held] = np.nan
+        return columns
+
+    def limits(self, statistic: Statistic, alpha: float) -> Limits:
         """Pointwise confidence limits."""
         table = self.table(statistic, alpha)
         return table["conf_low"], table["conf_high"]
 
-    def band(self, x: Predictors, alpha: float) -> tuple[Array, Array]:
-        """Confidence limits for predictions, formed on the scale on which the model is linear."""
-        low, high = self.limits(lambda estimate: estimate.latent(x), alpha)
-        return self.estimate.inverse_link(low), self.estimate.inverse_link(high)
+    def band(self, x: Predictors, alpha: float, outcome: Outcome | None = None) -> Limits:
+        """Pointwise confidence limits for an outcome, by default the prediction."""
+        outcome = outcome or self.estimate.outcome
+        with np.errstate(invalid="ignore"):  # an infinite mean has no limits
+            low, high = self.limits(Rowwise(outcome.unbounded, x), alpha)
+        return outcome.original(low), outcome.original(high)
+
+    def prediction_columns(
+        self, x: Predictors, alpha: float, name: str = "mean", outcome: Outcome | None = None
+    ) -> dict[str, Array]:
+        """An outcome and its limits, under this name or, for two ends, as lower and upper."""
+        values = (outcome or self.shown_estimate.outcome)(*self.shown_estimate.indices(x))
+        blocks = [
+            np.reshape(each, (len(x), -1)) for each in (values, *self.band(x, alpha, outcome))
+        ]
+        return {
+            part + suffix: block[:, k]
+            for k, part in enumerate(("lower", "upper") if values.ndim == 2 else (name,))
+            for suffix, block in zip(("", "_ci_lower", "_ci_upper"), blocks, strict=True)
+        }
+
+    def band_name(self, alpha: float) -> str:
+        return f"{100 * (1 - alpha):g}% confidence band"
 
     def wald(self, matrix: Array, null: Any = 0) -> Wald:
         """The joint test of R b = ``null``, by (R b − null)' (R V R')⁻¹ (R b − null)."""
@@ -160,6 +188,51 @@ class Inference(ABC):
         white = whitener(contrast.of(self.coef_root))
         distance = white @ (contrast(self.estimate) - null)
         return Wald(float(distance @ distance), len(white), float(self.df_of(contrast).min()))
+
+
+class Derived(Inference):
+    """The base of an inference that changes a part of another, and passes the rest on."""
+
+    def __init__(self, source: Inference) -> None:
+        super().__init__(source.estimate, source.covariance)
+        self.source = source
+
+    @property
+    def label(self) -> str:
+        return self.source.label
+
+    @property
+    def notes(self) -> list[str]:
+        return self.source.notes
+
+    @property
+    def root(self) -> Array:
+        return self.source.root
+
+    @property
+    def df(self) -> Array:
+        return self.source.df
+
+    @property
+    def least_df(self) -> float:
+        return self.source.least_df
+
+    @property
+    def predicts(self) -> bool:
+        return self.source.predicts
+
+    @property
+    def trusts_model(self) -> bool:
+        return self.source.trusts_model
+
+    def errors(self, statistic: Statistic) -> Array:
+        return self.source.errors(statistic)
+
+    def summarise(self, statistic: Statistic, null: Any = 0) -> Columns:
+        return self.source.summarise(statistic, null)
+
+    def band(self, x: Predictors, alpha: float, outcome: Outcome | None = None) -> Limits:
+        return self.source.band(x, alpha, outcome)
 
 
 def whitener(root: Array) -> Array:

@@ -10,9 +10,7 @@ import numpy as np
 from intervalstats.arrays import Array
 from intervalstats.design.predictors import INTERCEPT, Column, Predictors
 from intervalstats.inference.covariance import Covariance
-
-#: The coefficients of each equation.
-Parameters = Mapping[str, Array]
+from intervalstats.inference.function import Outcome, Parameters, RegressionFunction, UsualOutcome
 
 
 @dataclass(frozen=True)
@@ -45,17 +43,6 @@ class Equation:
 
 def with_intercept(names: Sequence[str], intercept: bool) -> tuple[str, ...]:
     return (INTERCEPT, *names) if intercept else tuple(names)
-
-
-def linear_predictor(coef: Array, x: Any) -> Array:
-    """b₀ + X b, for columns that do not include the intercept's."""
-    constant = len(coef) - x.shape[1]
-    return x @ coef[constant:] + coef[:constant].sum(axis=0)
-
-
-def line(parameters: Parameters, x: Predictors) -> Array:
-    """The prediction of a single linear equation, at the predictors' mids."""
-    return linear_predictor(parameters[""], x.stored_mid)
 
 
 class Influence(ABC):
@@ -97,28 +84,41 @@ class Influence(ABC):
 class Estimate:
     """Named equations (the name is ``""`` if there is one), and the function that predicts.
 
-    The prediction is inverse_link(function(parameters, x) + offset). Estimators subclass this to
-    keep their diagnostics.
+    Estimators subclass this to keep their diagnostics.
     """
 
     equations: dict[str, Equation]
-    function: Callable[[Parameters, Predictors], Array]
+    function: RegressionFunction
     _: KW_ONLY
     inverse_link: Callable[[Array], Array] = np.asarray
     #: None where no formula for the errors is valid.
     influence: Influence | None = None
+    #: The log-likelihood, if it is a maximum of one.
+    llf: float | None = None
 
     @property
     def parameters(self) -> Parameters:
         return {part: equation.coef for part, equation in self.equations.items()}
 
+    def indices(self, x: Predictors) -> list[Array]:
+        """The function's indices, with any offset in the first."""
+        first, *others = self.function.indices(self.parameters, x)
+        return [first if x.offset is None else first + x.offset, *others]
+
+    @property
+    def outcome(self) -> Outcome:
+        return UsualOutcome(self.function, self.inverse_link)
+
     def latent(self, x: Predictors) -> Array:
         """The prediction before the inverse link: shape (n,), or (n, 2) for two ends."""
-        values = self.function(self.parameters, x)
-        return values if x.offset is None else (values.T + x.offset).T
+        return self.function.combine(*self.indices(x))
 
     def predict(self, x: Predictors) -> Array:
         return self.inverse_link(self.latent(x))
+
+    def fitted(self, x: Predictors) -> Array:
+        """The predictions at the fitted rows x, which a solver may know already."""
+        return self.predict(x)
 
     @property
     def shown(self) -> dict[str, Equation]:
@@ -156,12 +156,17 @@ class Estimate:
         sizes = [len(block.coef) for block in self.equations.values()]
         return np.flatnonzero(np.repeat([part in parts for part in self.equations], sizes))
 
+    def span(self, part: str) -> slice:
+        """The same for one equation, as a slice."""
+        sizes = [len(block.coef) for block in self.equations.values()]
+        k = list(self.equations).index(part)
+        return slice(sum(sizes[:k]), sum(sizes[: k + 1]))
+
     def at(self, vector: Array) -> "Estimate":
         """The same model with other parameters."""
-        ends = np.cumsum([len(block.coef) for block in self.equations.values()])
         equations = {
-            part: replace(block, coef=vector[end - len(block.coef) : end])
-            for (part, block), end in zip(self.equations.items(), ends, strict=True)
+            part: replace(block, coef=vector[self.span(part)])
+            for part, block in self.equations.items()
         }
         return Estimate(equations, self.function, inverse_link=self.inverse_link)
 

@@ -1,4 +1,4 @@
-"""An estimator: a frozen record of options that can be fitted to any sample."""
+"""An estimator: a record of options that can be fitted to any sample."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
@@ -13,9 +13,12 @@ from intervalstats.resampling.folds import Fold, Splitting
 E = TypeVar("E", bound=Estimate)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Estimator(ABC, Generic[E]):
-    """Options, and no data. Replicates and folds call :meth:`fit` with other rows."""
+    """Options, and no data. Replicates and folds call :meth:`fit` with other rows.
+
+    It is never changed once made. ``__post_init__`` is the place to check the options.
+    """
 
     splitting: Splitting = field(default=Splitting(None, 0, 10), kw_only=True)
     n_jobs: int | None = field(default=None, kw_only=True)

@@ -6,9 +6,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from intervalstats.arrays import Array
-from intervalstats.inference.base import Contrast, Inference, Statistic
-
-_STEP = 0.01  # of a standard error, for the delta method's derivatives
+from intervalstats.inference.base import Inference
+from intervalstats.inference.statistics import Contrast, Statistic
 
 
 class ByFormula(Inference):
@@ -72,16 +71,9 @@ class ByFormula(Inference):
         return df[self.estimate.positions(self.estimate.shown)]
 
     def errors(self, statistic: Statistic) -> Array:
-        """The delta method: the variance sums the squared derivatives along the root's columns."""
-        if isinstance(statistic, Contrast):
-            if statistic.matrix is None:
-                return self._coefficient_errors.copy()
-            return np.linalg.norm(statistic.of(self.coef_root), axis=1)
-        vector, variance = self.estimate.vector, np.zeros(())
-        for step in _STEP * self.root.T:
-            up, down = (statistic(self.estimate.at(vector + way * step)) for way in (1, -1))
-            variance = variance + np.square((up - down) / (2 * _STEP))
-        return np.sqrt(variance)
+        if isinstance(statistic, Contrast) and statistic.matrix is None:
+            return self._coefficient_errors.copy()
+        return statistic.errors(self.estimate, self.root)
 
 
 def _square_root(meat: Array) -> Array:

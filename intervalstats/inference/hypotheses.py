@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import pandas as pd
 
 from intervalstats.arrays import Array
 from intervalstats.errors import InputError
-from intervalstats.inference.base import Contrast, Inference, Wald
+from intervalstats.inference.base import Columns, Inference, Wald
+from intervalstats.inference.statistics import Contrast
 from intervalstats.wording import count, listing, near_match, quote
 
 Keys = Sequence[tuple[str, str]]
@@ -105,7 +107,8 @@ def t_test(inference: Inference, matrix: Array, null: Array) -> Any:
     from statsmodels.stats.contrast import ContrastResults  # slow to import
 
     contrast = Contrast(matrix)
-    table, df = inference.table(contrast, 0.05, null), float(np.min(inference.df_of(contrast)))
+    columns, df = inference.summarise(contrast, null), float(np.min(inference.df_of(contrast)))
+    table = columns(0.05)
     known = {"effect": table["estimate"], "sd": table["std_err"]}
     if np.isfinite(df):
         test = ContrastResults(t=table["statistic"], df_denom=df, **known)
@@ -113,8 +116,13 @@ def t_test(inference: Inference, matrix: Array, null: Array) -> Any:
         test = ContrastResults(statistic=table["statistic"], distribution="norm", **known)
     # The inference knows best, since its limits need not be the estimate ± t·error.
     test.pvalue = np.squeeze(table["pvalue"])
-    test.conf_int = lambda alpha=0.05: np.column_stack(inference.limits(contrast, alpha))
+    test.conf_int = partial(_limits, columns)
     return test
+
+
+def _limits(columns: Columns, alpha: float = 0.05) -> Array:
+    table = columns(alpha)
+    return np.column_stack([table["conf_low"], table["conf_high"]])
 
 
 def wald_test(

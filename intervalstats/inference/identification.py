@@ -10,16 +10,18 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.inference.base import (
     Columns,
-    Contrast,
+    Derived,
     Inference,
-    Statistic,
+    Limits,
     Wald,
     critical_value,
     tail,
     whitener,
 )
 from intervalstats.inference.estimate import Estimate
+from intervalstats.inference.function import Outcome, Parameters, RegressionFunction
 from intervalstats.inference.projection import Projection
+from intervalstats.inference.statistics import Contrast, Rowwise, Statistic
 
 
 @dataclass(frozen=True)
@@ -59,14 +61,45 @@ class EstimatedRange:
         return side * np.maximum(distance, 0) + 0.0, np.minimum(self._missed(distance), 1)
 
 
+@dataclass(frozen=True)
+class RangeColumns:
+    """An estimate and its own error, with the test and the limits of its range."""
+
+    value: Array
+    errors: Array
+    found: EstimatedRange
+    null: Any
+
+    def __call__(self, alpha: float) -> dict[str, Array]:
+        (distance, pvalue), (low, high) = self.found.test(self.null), self.found.limits(alpha).T
+        fixed = {"estimate": self.value, "std_err": self.errors}
+        return {
+            **fixed,
+            "statistic": distance,
+            "pvalue": pvalue,
+            "conf_low": low,
+            "conf_high": high,
+        }
+
+
 class Directions(Estimate):
     """A stand-in for a fit, whose coefficients and predictions are their directions d.
 
     A statistic that is linear in the fit, applied to this, gives its own direction.
     """
 
-    def latent(self, x: Predictors) -> Array:
-        return self.function(self.parameters, x)
+    def indices(self, x: Predictors) -> list[Array]:
+        return self.function.indices(self.parameters, x)  # an offset has no direction
+
+
+@dataclass(frozen=True)
+class DirectionOfPrediction(RegressionFunction):
+    """The function of :class:`Directions`. Its one index has a row d for each row of x."""
+
+    at: Callable[[Predictors], Array]
+
+    def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
+        return [self.at(x)]
 
 
 @dataclass(frozen=True)
@@ -82,56 +115,33 @@ class PenaltyBias:
         return self.tau * np.sqrt(missed if x is None else missed + self.unexplained(x))
 
 
-class PartlyIdentified(Inference):
+class PartlyIdentified(Derived):
     """Intervals and tests for the regression of the hidden values.
 
     ``centre`` is a fit to one point of each interval, and the projection says how far the hidden
-    values could move it. ``shown`` supplies only the estimates and their own standard errors.
+    values could move it. ``source`` supplies only the estimates and their own standard errors.
     """
 
     def __init__(
         self,
-        shown: Inference,
+        source: Inference,
         centre: Inference,
         points: Array,
         projection: Projection,
         directions: Directions,
         bias: PenaltyBias | None = None,
     ) -> None:
-        super().__init__(shown.estimate, shown.covariance)
-        self.shown, self.centre, self.points = shown, centre, points
+        super().__init__(source)
+        self.centre, self.points = centre, points
         self.projection, self.directions, self.bias = projection, directions, bias
-
-    @property
-    def label(self) -> str:
-        return self.shown.label
 
     @property
     def notes(self) -> list[str]:
         return [
             "P-values and confidence limits hold for the regression of the hidden values, wherever "
             "those lie in their intervals. They allow for both the range and sampling error.",
-            *dict.fromkeys([*self.shown.notes, *self.centre.notes]),
+            *dict.fromkeys([*self.source.notes, *self.centre.notes]),
         ]
-
-    @property
-    def root(self) -> Array:
-        return self.shown.root
-
-    @property
-    def df(self) -> Array:
-        return self.shown.df
-
-    @property
-    def least_df(self) -> float:
-        return self.shown.least_df
-
-    @property
-    def predicts(self) -> bool:
-        return self.shown.predicts
-
-    def errors(self, statistic: Statistic) -> Array:
-        return self.shown.errors(statistic)
 
     def range_of(self, statistic: Statistic, x: Predictors | None = None) -> EstimatedRange:
         """The range of a linear statistic. If it is the predictions at some rows, x is those."""
@@ -151,20 +161,12 @@ class PartlyIdentified(Inference):
         return central[:, None] + np.maximum(ends - points, 0)
 
     def summarise(self, statistic: Statistic, null: Any = 0) -> Columns:
-        found = self.range_of(statistic)
-        distance, pvalue = found.test(null)
-        fixed = {"estimate": statistic(self.estimate), "std_err": self.errors(statistic)}
+        value, errors = statistic(self.estimate), self.errors(statistic)
+        return RangeColumns(value, errors, self.range_of(statistic), null)
 
-        def columns(alpha: float) -> dict[str, Array]:
-            low, high = found.limits(alpha).T
-            tests = {"statistic": distance.copy(), "pvalue": pvalue.copy()}
-            return {**fixed, **tests, "conf_low": low, "conf_high": high}
-
-        return columns
-
-    def band(self, x: Predictors, alpha: float) -> tuple[Array, Array]:
+    def band(self, x: Predictors, alpha: float, outcome: Outcome | None = None) -> Limits:
         def limits(rows: Predictors) -> Array:
-            return self.range_of(lambda estimate: estimate.latent(rows), rows).limits(alpha)
+            return self.range_of(Rowwise(self.estimate.outcome, rows), rows).limits(alpha)
 
         low, high = self.projection.for_rows(x, limits).T
         return low, high

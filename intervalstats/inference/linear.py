@@ -12,7 +12,8 @@ from intervalstats.arrays import Array, dense, scale_rows
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
-from intervalstats.inference.estimate import Influence, linear_predictor, with_intercept
+from intervalstats.inference.estimate import Influence, with_intercept
+from intervalstats.inference.function import linear_predictor
 from intervalstats.solvers.least_squares import QR
 from intervalstats.wording import count, listing, quote
 

@@ -14,9 +14,11 @@ from intervalstats.arrays import Array, blocks
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import ConvergenceError, InputError, TooLargeError
-from intervalstats.inference.base import Columns, Contrast, Inference, Statistic, wald_columns
+from intervalstats.inference.base import Columns, Inference, Limits, WaldColumns
 from intervalstats.inference.covariance import Covariance
 from intervalstats.inference.estimate import Estimate
+from intervalstats.inference.function import Outcome
+from intervalstats.inference.statistics import Contrast, Statistic
 from intervalstats.resampling.bootstrap import Scheme, replicate
 from intervalstats.wording import count, listing
 
@@ -167,19 +169,23 @@ class ByReplicates(Inference):
 
     def summarise(self, statistic: Statistic, null: Any = 0) -> Columns:
         draws, df = self.draws(statistic), self.scheme.df
-        by_errors = wald_columns(statistic(self.estimate), draws.std(axis=0, ddof=1), df, null)
-        if np.isfinite(df) or not draws.size:
-            return by_errors
+        by_errors = WaldColumns(statistic(self.estimate), draws.std(axis=0, ddof=1), df, null)
+        return by_errors if np.isfinite(df) or not draws.size else Percentiles(by_errors, draws)
 
-        def columns(alpha: float) -> dict[str, Array]:
-            # The (B + 1)α/2-th smallest and largest of B values.
-            low, high = np.quantile(draws, [alpha / 2, 1 - alpha / 2], axis=0, method="weibull")
-            return {**by_errors(alpha), "conf_low": low, "conf_high": high}
-
-        return columns
-
-    def band(self, x: Predictors, alpha: float) -> tuple[Array, Array]:
+    def band(self, x: Predictors, alpha: float, outcome: Outcome | None = None) -> Limits:
         rows = blocks(len(x), len(self.replicates), cells=2**22)  # bounds the memory
-        parts = [Inference.band(self, x.take(part), alpha) for part in rows]
+        parts = [Inference.band(self, x.take(part), alpha, outcome) for part in rows]
         low, high = zip(*parts, strict=True)
         return np.concatenate(low), np.concatenate(high)
+
+
+@dataclass(frozen=True)
+class Percentiles:
+    """Wald's test, with the (B + 1)α/2-th smallest and largest of B draws as the limits."""
+
+    by_errors: WaldColumns
+    draws: Array
+
+    def __call__(self, alpha: float) -> dict[str, Array]:
+        low, high = np.quantile(self.draws, [alpha / 2, 1 - alpha / 2], axis=0, method="weibull")
+        return {**self.by_errors(alpha), "conf_low": low, "conf_high": high}

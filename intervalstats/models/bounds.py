@@ -11,24 +11,32 @@ from intervalstats.arrays import Array, dense
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.inference import linear
-from intervalstats.inference.base import Contrast, Inference
+from intervalstats.inference.base import Derived, Inference, Limits
 from intervalstats.inference.covariance import Covariance
-from intervalstats.inference.estimate import Equation, Estimate, Influence, Parameters, line
+from intervalstats.inference.estimate import Equation, Estimate, Influence
 from intervalstats.inference.formula import ByFormula
-from intervalstats.inference.identification import Directions, EstimatedRange, PartlyIdentified
+from intervalstats.inference.function import Line, Outcome, Parameters, RegressionFunction
+from intervalstats.inference.identification import (
+    DirectionOfPrediction,
+    Directions,
+    EstimatedRange,
+    PartlyIdentified,
+)
 from intervalstats.inference.projection import Projection
-from intervalstats.models.base.model import require_bounded
-from intervalstats.models.base.plotting import PlottedResults
+from intervalstats.inference.statistics import Contrast
+from intervalstats.models.base import model_class, require_bounded
 from intervalstats.models.hidden_point import PointEstimator, PointModel
 from intervalstats.report.cells import Cell, Numbers, figure
-from intervalstats.report.summary import Fact, Table
+from intervalstats.report.summary import Table
+from intervalstats.results.report import Report
+from intervalstats.results.results import Results
 from intervalstats.solvers.least_squares import QR
 
 ENDS = ("lower", "upper")
 
 
 @dataclass(frozen=True)
-class LinearBounds(Influence):
+class LinearBounds(RegressionFunction, Influence):
     """Least squares as a linear map of the response: its predictions, and its ends' influence."""
 
     qr: QR
@@ -36,12 +44,17 @@ class LinearBounds(Influence):
 
     parts, least_squares, has_model = ENDS, True, False
 
-    def directions(self, parameters: Parameters, x: Predictors) -> Array:
+    def directions(self, x: Predictors) -> Array:
         return dense(self.qr.whiten(x.stored_mid))
 
-    def __call__(self, parameters: Parameters, x: Predictors) -> Array:
+    def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
         projection = self.projection
-        return projection.for_rows(x, lambda rows: projection.ends(self.directions({}, rows)))
+        lower, upper = projection.for_rows(x, lambda rows: projection.ends(self.directions(rows))).T
+        return [(upper + lower) / 2, (upper - lower) / 2]
+
+    def combine(self, *indices: Array) -> Array:
+        centre, reach = indices
+        return np.column_stack([centre - reach, centre + reach])
 
     def bread(self) -> Array:
         return np.eye(2 * len(self.qr.whitener)) / self.projection.weights.sum()
@@ -59,7 +72,7 @@ class BoundsEstimate(Estimate):
 
     def light(self) -> Estimate:
         """Without the projection, which holds a copy of the rows."""
-        return Estimate(self.equations, line)
+        return Estimate(self.equations, Line())
 
 
 class _SharpBounds(PartlyIdentified):
@@ -74,7 +87,58 @@ class _SharpBounds(PartlyIdentified):
         return ["The estimates are those of least squares on the mids.", *super().notes]
 
 
-class BoundsResults(PlottedResults["Bounds", BoundsEstimate]):
+class _EndInference(Derived):
+    """The errors of the two bounds, by formula or by replicates, and the limits beyond them."""
+
+    def __init__(self, source: Inference, bounds: LinearBounds, sample: Sample) -> None:
+        super().__init__(source)
+        self.bounds, self.sample = bounds, sample
+
+    @property
+    def tested(self) -> Inference:
+        """Tests, effects and bands come from the formula, under the bootstrap's design if any.
+
+        Each replicate would otherwise have to hold a copy of the data.
+        """
+        bounds, sample = self.bounds, self.sample
+        mids = linear.Regression(attrgetter("stored_mid"), sample.mid, bounds.qr)
+        equation = replace(self.estimate.equations["lower"], coef=mids.coef)
+        influence = linear.LeastSquaresInfluence({"": mids}, sample)
+        centre = ByFormula(Estimate({"": equation}, Line(), influence=influence), self.covariance)
+        directions = Directions(
+            {"": replace(equation, coef=bounds.qr.whitener)},
+            DirectionOfPrediction(bounds.directions),
+        )
+        return _SharpBounds(centre, centre, sample.mid, bounds.projection, directions)
+
+    @property
+    def predicts(self) -> bool:
+        return True
+
+    def coefficients(self, alpha: float) -> dict[str, Array]:
+        errors = self.errors(Contrast())
+        ends, by_end = (values.reshape(2, -1).T for values in (self.estimate.coef, errors))
+        low, high = np.tile(EstimatedRange(ends, by_end, self.least_df).limits(alpha).T, 2)
+        return {"std_err": errors, "conf_low": low, "conf_high": high}
+
+    def band(self, x: Predictors, alpha: float, outcome: Outcome | None = None) -> Limits:
+        """The confidence limits lie outside the bounds, so each end has a band on one side."""
+        ends, limits = self.estimate.predict(x), np.column_stack(self.tested.band(x, alpha))
+        return np.minimum(ends, limits), np.maximum(ends, limits)
+
+    def prediction_columns(
+        self, x: Predictors, alpha: float, name: str = "", outcome: Outcome | None = None
+    ) -> dict[str, Array]:
+        low, high = self.band(x, alpha)
+        return {
+            "lower": high[:, 0],
+            "upper": low[:, 1],
+            "ci_lower": low[:, 0],
+            "ci_upper": high[:, 1],
+        }
+
+
+class BoundsResults(Results["Bounds", BoundsEstimate]):
     """Sharp bounds. ``params``, ``bse`` and predictions have ``lower`` and ``upper`` columns."""
 
     curve_name = "bounds"
@@ -84,24 +148,24 @@ class BoundsResults(PlottedResults["Bounds", BoundsEstimate]):
     def _names(self) -> list[str]:
         return list(self._fit.equations["lower"].names)
 
-    def _by_term(self, values: Array) -> pd.DataFrame:
-        return pd.DataFrame(values.reshape(2, -1).T, self._names, ENDS)
+    def _by_end(self, values: Any) -> pd.DataFrame:
+        return pd.DataFrame(np.reshape(values, (2, -1)).T, self._names, ENDS)
+
+    @property
+    def params(self) -> pd.DataFrame:
+        """The ``lower`` and the ``upper`` bound of each coefficient."""
+        return self._by_end(self._fit.coef)
+
+    @property
+    def bse(self) -> pd.DataFrame:
+        """The standard error of each bound."""
+        return self._by_end(super().bse.to_numpy())
 
     @property
     def resid(self) -> pd.DataFrame:
         """An interval that holds each row's residual, as the observed minus the predicted one."""
         sample = self.model.sample
         return self._by_row(np.column_stack([sample.lower, sample.upper]) - self._fitted[:, ::-1])
-
-    def _columns(self, alpha: float) -> dict[str, Array]:
-        errors = self._inference.errors(Contrast()).reshape(2, -1).T
-        found = EstimatedRange(self.params.to_numpy(), errors, self._inference.least_df)
-        low, high = found.limits(alpha).T
-        return {
-            "std_err": errors.T.ravel(),
-            "conf_low": np.tile(low, 2),
-            "conf_high": np.tile(high, 2),
-        }
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Give Imbens–Manski confidence limits for the coefficients.
@@ -119,68 +183,36 @@ class BoundsResults(PlottedResults["Bounds", BoundsEstimate]):
         """
         return super().conf_int(alpha).loc["lower"].rename_axis(None)
 
-    @property
-    def _testing(self) -> Inference:
-        """Tests, effects and bands come from the formula, under the bootstrap's design if any.
+    def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
+        def by_end(name: str) -> Array:
+            return self._by_end(tidy.reindex(columns=[name]).to_numpy()).to_numpy()
 
-        Each replicate would otherwise have to hold a copy of the data.
-        """
-        bounds, sample = self._fit.function, self.model.estimator.net_of_offset(self.model.sample)
-        mids = linear.Regression(attrgetter("stored_mid"), sample.mid, bounds.qr)
-        equation = replace(self._fit.equations["lower"], coef=mids.coef)
-        influence = linear.LeastSquaresInfluence({"": mids}, sample)
-        centre = ByFormula(
-            Estimate({"": equation}, line, influence=influence), self._inference.covariance
+        report, sample = super()._report(tidy, alpha), self.model.sample
+        ends, errors = by_end("estimate"), by_end("std_err")
+        values = np.column_stack(
+            [ends, errors, by_end("conf_low")[:, 0], by_end("conf_high")[:, 0]]
         )
-        directions = Directions({"": replace(equation, coef=bounds.qr.whitener)}, bounds.directions)
-        return _SharpBounds(centre, centre, sample.mid, bounds.projection, directions)
-
-    def _band(self, x: Predictors, alpha: float) -> tuple[Array, Array]:
-        """The confidence limits lie outside the bounds, so each end has a band on one side."""
-        ends, limits = self._fit.predict(x), np.column_stack(self._testing.band(x, alpha))
-        return np.minimum(ends, limits), np.maximum(ends, limits)
-
-    def _prediction_columns(self, x: Predictors, alpha: float) -> dict[str, Array]:
-        low, high = self._band(x, alpha)
-        return {
-            "lower": high[:, 0],
-            "upper": low[:, 1],
-            "ci_lower": low[:, 0],
-            "ci_upper": high[:, 1],
-        }
-
-    def _description(self) -> list[Fact]:
-        return [("Intervals", "Imbens-Manski")]
-
-    def _statistics(self) -> list[Fact]:
-        sample = self.model.sample
-        return [("Mean width", float(np.average(2 * sample.spr, weights=sample.weights)))]
-
-    def _notes(self) -> list[str]:
-        return [
-            "Each coefficient can be anywhere between its bounds, depending on where the hidden "
-            "values lie in their intervals. The confidence limits add sampling error to that."
-        ]
-
-    def _tables(self, tidy: pd.DataFrame, alpha: float) -> list[Table]:
-        columns = self._columns(alpha)
-        limits = [columns[end][: len(self._names)] for end in ("conf_low", "conf_high")]
-        values = np.column_stack([self.params, self._by_term(columns["std_err"]), *limits])
-        limit_names = f"{100 - 100 * alpha:g}% from", "to"
+        header = ["", *ENDS, "se(lower)", "se(upper)", f"{100 - 100 * alpha:g}% from", "to"]
         rows: list[list[Cell]] = [
             [name, *map(figure, row)] for name, row in zip(self._names, values, strict=True)
         ]
-        return [Table(["", *ENDS, "se(lower)", "se(upper)", *limit_names], rows)]
-
-    def _compared(self) -> dict[tuple[str, str], tuple[Cell, Cell]]:
-        errors = self._by_term(self._columns(0.05)["std_err"]).to_numpy()
-        return {
-            ("", name): (Numbers("[{}, {}]", tuple(ends)), Numbers("({}, {})", tuple(error)))
-            for name, ends, error in zip(self._names, self.params.to_numpy(), errors, strict=True)
+        report.tables = [Table(header, rows)]
+        report.cells = {
+            ("", name): (Numbers("[{}, {}]", tuple(own)), Numbers("({}, {})", tuple(error)))
+            for name, own, error in zip(self._names, ends, errors, strict=True)
         }
+        report.settings = [("Intervals", "Imbens-Manski")]
+        report.measures = [
+            ("Mean width", float(np.average(2 * sample.spr, weights=sample.weights)))
+        ]
+        report.notes = [
+            "Each coefficient can be anywhere between its bounds, depending on where the hidden "
+            "values lie in their intervals. The confidence limits add sampling error to that."
+        ]
+        return report
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class BoundsEstimator(PointEstimator[BoundsEstimate]):
     def estimate(self, sample: Sample) -> BoundsEstimate:
         x, points = sample.x, sample.x.stored_mid
@@ -196,10 +228,11 @@ class BoundsEstimator(PointEstimator[BoundsEstimate]):
     def losses(self, estimate: BoundsEstimate, sample: Sample, tau: float) -> dict[str, Array]:
         """Score the centre of the bounds, since a wide interval would hit by its width alone."""
         lower, upper = estimate.equations.values()
-        centre = Estimate({"": replace(lower, coef=(lower.coef + upper.coef) / 2)}, line)
+        centre = Estimate({"": replace(lower, coef=(lower.coef + upper.coef) / 2)}, Line())
         return super().losses(cast(BoundsEstimate, centre), sample, tau)
 
 
+@model_class
 class Bounds(PointModel[BoundsEstimator, BoundsResults]):
     r"""Every least-squares fit that the intervals allow, with no assumption about the errors.
 
@@ -232,9 +265,17 @@ class Bounds(PointModel[BoundsEstimator, BoundsResults]):
     """
 
     name, title, results = "bounds", "Sharp Bounds on Least Squares", BoundsResults
+    method = BoundsEstimator
 
-    def __init__(self, endog: Any, exog: Any = None, **options: Any) -> None:
-        super().__init__(endog, exog, BoundsEstimator(), **options)
+    def by_formula(self, estimate: BoundsEstimate, covariance: Covariance) -> Inference:
+        """:meta private:"""
+        return self.by_replicates(estimate, ByFormula(estimate, covariance))
+
+    def by_replicates(self, estimate: BoundsEstimate, replicates: Inference) -> Inference:
+        """:meta private:"""
+        return _EndInference(
+            replicates, estimate.function, self.estimator.net_of_offset(self.sample)
+        )
 
     def _check(self, sample: Sample) -> None:
         require_bounded(

@@ -9,7 +9,7 @@ from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
 from intervalstats.inference.estimator import E, Estimator
-from intervalstats.models.base.model import Model, R, T
+from intervalstats.models.base import Model, R, T
 
 
 class PointModel(Model[T, R]):

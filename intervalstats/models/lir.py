@@ -13,29 +13,37 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError, TooLargeError, UnavailableError
-from intervalstats.inference.estimate import (
-    Equation,
-    Estimate,
+from intervalstats.inference.base import Inference, Limits
+from intervalstats.inference.covariance import Covariance
+from intervalstats.inference.estimate import Equation, Estimate, with_intercept
+from intervalstats.inference.formula import ByFormula
+from intervalstats.inference.function import (
+    Outcome,
     Parameters,
+    RegressionFunction,
     linear_predictor,
-    with_intercept,
 )
-from intervalstats.models.base.plotting import PlottedResults
+from intervalstats.inference.statistics import Statistic
+from intervalstats.models.base import model_class
 from intervalstats.models.hidden_point import PointEstimator, PointModel
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import figure
-from intervalstats.report.summary import Fact, Table
+from intervalstats.report.summary import Table
 from intervalstats.report.tables import Measure
+from intervalstats.results.report import Report
+from intervalstats.results.results import Results
 from intervalstats.solvers import bands
 from intervalstats.wording import count, listing
 
 MAX_ROWS = 5_000
 
 
-def _minimax_line(parameters: Parameters, x: Predictors) -> Array:
+class _MinimaxLine(RegressionFunction):
     """The line at the predictor's mid, and NaN where an open end leaves it without one."""
-    return linear_predictor(parameters[""], np.where(np.isinf(x.mid), np.nan, x.mid))
+
+    def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
+        return [linear_predictor(parameters[""], np.where(np.isinf(x.mid), np.nan, x.mid))]
 
 
 @dataclass(frozen=True)
@@ -46,8 +54,43 @@ class LIREstimate(Estimate):
     k_upper: int
     unique: bool
 
+    @cached_property
+    def undominated(self) -> bands.LineSet:
+        return bands.LineSet.of(self.boxes, self.bandwidth, self.k_lower + 1)
 
-class LIRResults(PlottedResults["LIR", LIREstimate]):
+    def heights(self, x: Array) -> Array:
+        """The lowest and the highest undominated line at each x."""
+        x0, y0 = self.boxes.origin
+        return y0 + np.array([self.undominated.extent(np.array([1, at - x0])) for at in x])
+
+
+class _Undominated(ByFormula):
+    """The minimax line has no errors. Its band comes from the undominated lines."""
+
+    estimate: LIREstimate
+
+    @property
+    def predicts(self) -> bool:
+        return True
+
+    def errors(self, statistic: Statistic) -> Array:
+        return np.full(statistic(self.estimate).shape, np.nan)
+
+    def band(self, x: Predictors, alpha: float, outcome: Outcome | None = None) -> Limits:
+        """The envelope of the undominated lines."""
+        if alpha != 0.05:
+            raise InputError("lir's level is set by the model's beta, not by alpha. Refit with it.")
+        mid = x.mid[:, 0]
+        heights = np.full((len(x), 2), np.nan)
+        heights[np.isfinite(mid)] = self.estimate.heights(mid[np.isfinite(mid)])
+        low, high = heights.T if x.offset is None else heights.T + x.offset
+        return low, high
+
+    def band_name(self, alpha: float) -> str:
+        return "undominated lines"
+
+
+class LIRResults(Results["LIR", LIREstimate]):
     """The minimax line (``params``), and the set of lines that the data cannot rule out."""
 
     curve_name = "minimax line"
@@ -67,19 +110,10 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
         """The number of observations that the minimax band holds."""
         return self._fit.k_upper
 
-    @cached_property
-    def _undominated(self) -> bands.LineSet:
-        return bands.LineSet.of(self._fit.boxes, self.bandwidth, self.k_lower + 1)
-
-    def _heights(self, x: Array) -> Array:
-        """The lowest and the highest undominated line at each x."""
-        x0, y0 = self._fit.boxes.origin
-        return y0 + np.array([self._undominated.extent(np.array([1, at - x0])) for at in x])
-
     @property
     def param_ranges(self) -> pd.DataFrame:
         """The ``lower`` and ``upper`` limits of intercept and slope over the undominated lines."""
-        ranges = [self._heights(np.zeros(1))[0], self._undominated.extent(np.array([0, 1]))]
+        ranges = [self._fit.heights(np.zeros(1))[0], self._fit.undominated.extent(np.array([0, 1]))]
         return pd.DataFrame(np.array(ranges), self._term_index(), ["lower", "upper"])
 
     def is_undominated(self, intercept: float, slope: float) -> bool:
@@ -96,7 +130,7 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
             Whether it is undominated.
         """
         x0, y0 = self._fit.boxes.origin
-        (low, high), level = self._undominated.intercepts(slope), intercept + slope * x0 - y0
+        (low, high), level = self._fit.undominated.intercepts(slope), intercept + slope * x0 - y0
         return bool(((low <= level) & (level <= high)).any())
 
     def _at_most(self, k: int, p: float) -> float:
@@ -140,19 +174,6 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
             + self.model.without_formula
         )
 
-    def _band(self, x: Predictors, alpha: float) -> tuple[Array, Array]:
-        """The envelope of the undominated lines."""
-        if alpha != 0.05:
-            raise InputError("lir's level is set by the model's beta, not by alpha. Refit with it.")
-        mid = x.mid[:, 0]
-        heights = np.full((len(x), 2), np.nan)
-        heights[np.isfinite(mid)] = self._heights(mid[np.isfinite(mid)])
-        low, high = heights.T if x.offset is None else heights.T + x.offset
-        return low, high
-
-    def _band_name(self, alpha: float) -> str:
-        return "undominated lines"
-
     def plot_set(self, ax: Axes | None = None) -> Axes:
         """Draw the undominated lines, as a region in the plane of slope and intercept.
 
@@ -167,11 +188,13 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
             The axes.
         """
         ax, (x0, y0), (intercept, slope) = canvas.axes(ax), self._fit.boxes.origin, self._fit.coef
-        lines = self._undominated
+        lines = self._fit.undominated
         known = np.append(lines.corners[:, 1], slope)
         slopes = np.linspace(*canvas.limits(known), 600)
         slices = [np.array(lines.intercepts(b)) + y0 - b * x0 for b in slopes]
-        plots.region(ax, slopes, slices, (slope, intercept), (self._band_name(0), self.curve_name))
+        plots.region(
+            ax, slopes, slices, (slope, intercept), (self._inference.band_name(0), self.curve_name)
+        )
         title = "The set is unbounded" if len(lines.rays) else ""
         canvas.label(ax, f"slope of {self._fit.keys[1][1]}", "intercept", title)
         canvas.legend(ax)
@@ -180,45 +203,45 @@ class LIRResults(PlottedResults["LIR", LIREstimate]):
     def _columns(self, alpha: float) -> dict[str, Array]:
         return {str(end): limits.to_numpy() for end, limits in self.param_ranges.items()}
 
-    def _description(self) -> list[Fact]:
-        return [
-            *(
-                (name, figure(getattr(self.model.estimator, name), ".4g"))
-                for name in ("p", "beta", "epsilon")
-            ),
+    def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
+        report, options = super()._report(tidy, alpha), self.model.estimator
+        report.settings = [
+            *((name, figure(getattr(options, name), ".4g")) for name in ("p", "beta", "epsilon")),
             ("k lower", self.k_lower),
             ("k upper", self.k_upper),
         ]
-
-    def _statistics(self) -> list[Fact]:
-        return [
+        report.measures = [
             Measure("Band half-width", self.bandwidth),
             ("Confidence level", self.confidence_level),
             ("Guaranteed level", self.guaranteed_level),
         ]
-
-    def _tables(self, tidy: pd.DataFrame, alpha: float) -> list[Table]:
         values = tidy[["term", "estimate", "lower", "upper"]].to_numpy()
         rows = [[term, *map(figure, row)] for term, *row in values]
-        return [Table(["", "minimax line", "lower", "upper"], rows)]
-
-    def _table_notes(self, tidy: pd.DataFrame) -> list[str]:
-        notes = [
+        report.tables = [Table(["", "minimax line", "lower", "upper"], rows)]
+        report.table_notes = [
             "'lower' and 'upper' span the undominated lines, which reflect both the width of the "
             "data and sampling error. The levels are for each line's residual quantile."
         ]
         if not self._fit.unique:
-            notes.append(
+            report.table_notes.append(
                 "Several lines have the thinnest band. The flattest, then lowest, is shown."
             )
-        return notes
+        return report
 
 
-@dataclass(frozen=True)
-class LIREstimator(PointEstimator[LIREstimate]):
-    p: float
-    beta: float
-    epsilon: float
+@dataclass(eq=False, repr=False)
+class LIROptions:
+    p: float = 0.5
+    beta: float = 0.5
+    epsilon: float = 0
+
+
+@dataclass(eq=False)
+class LIREstimator(LIROptions, PointEstimator[LIREstimate]):
+    def __post_init__(self) -> None:
+        self.p, self.beta = checks.proportion("p", self.p), checks.proportion("beta", self.beta)
+        if checks.non_negative("epsilon", self.epsilon) >= min(self.p, 1 - self.p):
+            raise InputError(f"epsilon must be below both p and 1 - p, not {self.epsilon}.")
 
     def _ranks(self, n: int) -> tuple[int, int]:
         """The counts nearest to np, on either side, whose likelihood ratio is at most beta."""
@@ -255,10 +278,11 @@ class LIREstimator(PointEstimator[LIREstimate]):
         unique = np.allclose(lines, [level, slope], rtol=1e-7, atol=1e3 * boxes.rounding)
         coef = np.array([y0 + level - slope * x0, slope]) + 0.0
         equations = {"": Equation.of(sample.x.columns, True, coef)}
-        return LIREstimate(equations, _minimax_line, boxes, width / 2, k_lower, k_upper, unique)
+        return LIREstimate(equations, _MinimaxLine(), boxes, width / 2, k_lower, k_upper, unique)
 
 
-class LIR(PointModel[LIREstimator, LIRResults]):
+@model_class
+class LIR(LIROptions, PointModel[LIREstimator, LIRResults]):
     r"""Likelihood-based imprecise regression on one predictor (Cattaneo and Wiencierz 2012).
 
     Both variables may be intervals, with open ends. A line is judged by the :math:`p`-quantile of
@@ -296,30 +320,24 @@ class LIR(PointModel[LIREstimator, LIRResults]):
     """
 
     name, title, results = "lir", "Likelihood-based Imprecise Regression", LIRResults
+    method = LIREstimator
     without_formula = (
         "param_ranges already reflects sampling error; a smaller beta raises its level."
     )
 
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any = None,
-        p: float = 0.5,
-        beta: float = 0.5,
-        epsilon: float = 0,
-        **options: Any,
-    ) -> None:
-        p, beta = checks.proportion("p", p), checks.proportion("beta", beta)
-        if checks.non_negative("epsilon", epsilon) >= min(p, 1 - p):
-            raise InputError(f"epsilon must be below both p and 1 - p, not {epsilon}.")
-        if options.get("weights") is not None:
+    def __post_init__(self, endog: Any, exog: Any) -> None:
+        if self.weights is not None:
             raise InputError("lir takes no weights, since it counts rows. Repeat the rows instead.")
-        if options.get("groups") is not None or options.get("strata") is not None:
+        if self.groups is not None or self.strata is not None:
             raise InputError(
                 "lir takes no groups or strata, since its confidence level holds only for "
                 "independent rows. Use intreg or bounds, or pass groups to cross_validate."
             )
-        super().__init__(endog, exog, LIREstimator(p, beta, float(epsilon)), **options)
+        super().__post_init__(endog, exog)
+
+    def by_formula(self, estimate: LIREstimate, covariance: Covariance) -> Inference:
+        """:meta private:"""
+        return _Undominated(estimate, covariance)
 
     def _check_predictors(self, x: Predictors, index: Any) -> None:
         if len(x.columns) != 1 or not x.intercept:

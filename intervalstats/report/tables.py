@@ -18,6 +18,8 @@ EQUATIONS = {
     "scale": "Log scale",
 }
 MARK = "(c)"
+#: For each equation and term, the cell that a comparison shows, and the one below it.
+Cells = dict[tuple[str, str], tuple[Cell, Cell]]
 _FORMATS = {"statistic": ".3f", "pvalue": ".3f", "selected": ".2f"}
 
 
@@ -28,7 +30,7 @@ class Measure(NamedTuple):
     value: Cell
 
 
-class Likelihood(Measure):
+class LikelihoodMeasure(Measure):
     """A measure that compares only between fits of the same rows and response."""
 
 
@@ -95,11 +97,9 @@ def dropped_notes(dropped: dict[str, int]) -> list[str]:
     return [f"Rows dropped: {causes}."] if dropped else []
 
 
-def compared(
-    keys: list[tuple[str, str]], tidy: pd.DataFrame
-) -> dict[tuple[str, str], tuple[Cell, Cell]]:
+def compared(keys: list[tuple[str, str]], tidy: pd.DataFrame) -> Cells:
     """Each estimate, marked if it is at a constraint, over its standard error."""
-    found: dict[tuple[str, str], tuple[Cell, Cell]] = {}
+    found: Cells = {}
     for key, row in zip(keys, tidy.to_dict("records"), strict=True):
         error = row.get("std_err", np.nan)
         marked = row.get("at_constraint") and not np.isnan(error)

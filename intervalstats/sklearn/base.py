@@ -1,5 +1,6 @@
 """What the estimators share: the checks of X and y that scikit-learn expects, and the fit."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -55,8 +56,23 @@ def explained(loss: Array, baseline: Array, weights: Any) -> float:
     return 1 - error / total if total else float(error == 0)
 
 
+@dataclass(eq=False, repr=False)
+class Tuned:
+    """The options of an estimator that chooses a tuning value by cross-validation."""
+
+    _: KW_ONLY
+    cv: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+
+@dataclass(eq=False, repr=False)
 class IntervalRegressor(RegressorMixin, BaseEstimator):
+    """Each estimator adds the fields of its model's options, so the two take the same ones."""
+
     _model: ClassVar[Any]
+
+    fit_intercept: bool = field(default=True, kw_only=True)
 
     def _predictors(self, X: Any, reset: bool) -> pd.DataFrame:
         """X as a frame, checked as scikit-learn expects. Interval columns stay intervals."""

@@ -1,14 +1,18 @@
 """Estimators for an interval that hides a point."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from intervalstats.losses import residual
+from intervalstats.models.intreg.estimator import IntRegOptions
 from intervalstats.models.intreg.model import IntReg
 from intervalstats.models.svr.model import SVR
+from intervalstats.models.svr.options import SVROptions
 from intervalstats.sklearn.base import (
     IntervalRegressor,
+    Tuned,
     as_intervals,
     explained,
     target_array,
@@ -17,8 +21,6 @@ from intervalstats.sklearn.base import (
 
 
 class _PointEstimator(IntervalRegressor):
-    fit_intercept: bool
-
     @property
     def coef_(self) -> Any:
         """The slopes, if the model is linear."""
@@ -79,7 +81,8 @@ class _PointEstimator(IntervalRegressor):
         )
 
 
-class IntervalSVR(_PointEstimator):
+@dataclass(eq=False, repr=False)
+class IntervalSVR(Tuned, _PointEstimator, SVROptions):
     """Minimin or minimax support vector regression; see :class:`~intervalstats.SVR`.
 
     Parameters
@@ -105,6 +108,8 @@ class IntervalSVR(_PointEstimator):
         The degree of the polynomial kernel.
     rank : int, optional
         The rank at which to approximate the kernel.
+    margin : float, optional
+        For minimin, the share of its half-width by which each end is moved inwards for the fit.
     fit_intercept : bool
         Whether the model has an intercept.
     cv : int or splitter, optional
@@ -113,8 +118,6 @@ class IntervalSVR(_PointEstimator):
         The seed of the folds.
     n_jobs : int, optional
         The number of processes for the folds.
-    margin : float, optional
-        For minimin, the share of its half-width by which each end is moved inwards for the fit.
 
     Examples
     --------
@@ -125,33 +128,9 @@ class IntervalSVR(_PointEstimator):
 
     _model = SVR
 
-    def __init__(
-        self,
-        rule: str = "minimax",
-        loss: str = "squared",
-        epsilon: float = 0,
-        kernel: Any = "linear",
-        lam: float | None = None,
-        sigma: float | None = None,
-        scale: bool = True,
-        solver: str = "auto",
-        delta: float | None = None,
-        degree: int | None = None,
-        rank: int | None = None,
-        fit_intercept: bool = True,
-        cv: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        margin: float | None = None,
-    ) -> None:
-        self.margin = margin
-        self.rule, self.loss, self.epsilon, self.delta = rule, loss, epsilon, delta
-        self.kernel, self.sigma, self.degree, self.rank = kernel, sigma, degree, rank
-        self.lam, self.scale, self.solver, self.fit_intercept = lam, scale, solver, fit_intercept
-        self.cv, self.random_state, self.n_jobs = cv, random_state, n_jobs
 
-
-class IntervalCensoredRegression(_PointEstimator):
+@dataclass(eq=False, repr=False)
+class IntervalCensoredRegression(_PointEstimator, IntRegOptions):
     """Interval-censored regression by maximum likelihood; see :class:`~intervalstats.IntReg`.
 
     ``predict`` gives the median of the hidden value, which under the normal is also its mean.
@@ -173,6 +152,3 @@ class IntervalCensoredRegression(_PointEstimator):
     """
 
     _model = IntReg
-
-    def __init__(self, dist: str = "normal", fit_intercept: bool = True) -> None:
-        self.dist, self.fit_intercept = dist, fit_intercept

@@ -1,5 +1,6 @@
 """Estimators for an interval that is the observation."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,20 @@ from intervalstats.intervals import columns
 from intervalstats.intervals.vector import Intervals
 from intervalstats.models.ranges.family import squared_errors
 from intervalstats.models.ranges.lasso import Lasso
-from intervalstats.models.ranges.set_arithmetic import LeastSquares
-from intervalstats.sklearn.base import IntervalRegressor, as_intervals, explained, target_array
+from intervalstats.models.ranges.ls import LeastSquares
+from intervalstats.models.ranges.set_arithmetic import LassoOptions, LeastSquaresOptions
+from intervalstats.sklearn.base import (
+    IntervalRegressor,
+    Tuned,
+    as_intervals,
+    explained,
+    target_array,
+)
 
 
+@dataclass(eq=False, repr=False)
 class _RangeEstimator(IntervalRegressor):
-    model: str
-    tau: float
-    intervals: Any
+    intervals: Any = field(default=None, kw_only=True)
 
     def _predictors(self, X: Any, reset: bool) -> pd.DataFrame:
         frame = super()._predictors(X, reset)
@@ -65,7 +72,9 @@ class _RangeEstimator(IntervalRegressor):
             )
         )
         has_intervals = any(column.is_interval for column in self.results_.model.sample.x.columns)
-        return np.vstack([own, cross]) if has_intervals and self.model == "MG" else own
+        return (
+            np.vstack([own, cross]) if has_intervals and self.results_.model.model == "MG" else own
+        )
 
     @property
     def intercept_(self) -> Any:
@@ -109,7 +118,7 @@ class _RangeEstimator(IntervalRegressor):
         """
         ends = as_intervals(target_array(y)).to_frame().to_numpy()
         loss, baseline = (
-            squared_errors(lower, upper, self.tau)["mse"]
+            squared_errors(lower, upper, self.results_.model.tau)["mse"]
             for lower, upper in (
                 (ends - self._predict(X)).T,
                 (ends - np.average(ends, axis=0, weights=sample_weight)).T,
@@ -118,7 +127,8 @@ class _RangeEstimator(IntervalRegressor):
         return explained(loss, baseline, sample_weight)
 
 
-class IntervalLinearRegression(_RangeEstimator):
+@dataclass(eq=False, repr=False)
+class IntervalLinearRegression(_RangeEstimator, LeastSquaresOptions):
     """Set-arithmetic least squares; see :class:`~intervalstats.LeastSquares`.
 
     Parameters
@@ -127,13 +137,13 @@ class IntervalLinearRegression(_RangeEstimator):
         M has no cross terms between mids and spreads.
     tau : float
         The weight of the spread in ``score``.
+    hukuhara : bool
+        Whether every residual must exist as a Hukuhara difference.
+    fit_intercept : bool
+        Whether the model has an intercept.
     intervals : list of pairs, optional
         The columns of ``X``, by position or name, that are the two ends of an interval predictor.
         A pandas interval column needs no entry.
-    fit_intercept : bool
-        Whether the model has an intercept.
-    hukuhara : bool
-        Whether every residual must exist as a Hukuhara difference.
 
     Examples
     --------
@@ -144,19 +154,9 @@ class IntervalLinearRegression(_RangeEstimator):
 
     _model = LeastSquares
 
-    def __init__(
-        self,
-        model: str = "MG",
-        tau: float = 0.5,
-        intervals: Any = None,
-        fit_intercept: bool = True,
-        hukuhara: bool = True,
-    ) -> None:
-        self.model, self.tau, self.hukuhara = model, tau, hukuhara
-        self.intervals, self.fit_intercept = intervals, fit_intercept
 
-
-class IntervalLasso(_RangeEstimator):
+@dataclass(eq=False, repr=False)
+class IntervalLasso(Tuned, _RangeEstimator, LassoOptions):
     """The set-arithmetic lasso; see :class:`~intervalstats.Lasso`.
 
     Parameters
@@ -169,18 +169,18 @@ class IntervalLasso(_RangeEstimator):
         The penalties of the mid and of the spread, or the rule that chooses them.
     scale : bool
         Whether the penalty treats the columns as standardised.
-    intervals : list of pairs, optional
-        As for :class:`IntervalLinearRegression`.
+    hukuhara : bool
+        Whether every residual must exist as a Hukuhara difference.
     fit_intercept : bool
         Whether the model has an intercept.
+    intervals : list of pairs, optional
+        As for :class:`IntervalLinearRegression`.
     cv : int or splitter, optional
         The folds for tuning.
     random_state : int, RandomState or None
         The seed of the folds.
     n_jobs : int, optional
         The number of processes for the folds.
-    hukuhara : bool
-        Whether every residual must exist as a Hukuhara difference.
 
     Examples
     --------
@@ -190,21 +190,3 @@ class IntervalLasso(_RangeEstimator):
     """
 
     _model = Lasso
-
-    def __init__(
-        self,
-        model: str = "MG",
-        tau: float = 0.5,
-        lam: Any = "min",
-        scale: bool = True,
-        intervals: Any = None,
-        fit_intercept: bool = True,
-        cv: Any = None,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        hukuhara: bool = True,
-    ) -> None:
-        self.hukuhara = hukuhara
-        self.model, self.tau, self.lam, self.scale = model, tau, lam, scale
-        self.intervals, self.fit_intercept = intervals, fit_intercept
-        self.cv, self.random_state, self.n_jobs = cv, random_state, n_jobs

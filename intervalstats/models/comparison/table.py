@@ -9,14 +9,13 @@ import pandas as pd
 
 from intervalstats import checks
 from intervalstats.errors import InputError
-from intervalstats.models.base.model import Model
-from intervalstats.models.base.results import ComparisonColumn, Results
+from intervalstats.models.base import Model
 from intervalstats.report.cells import Cell, Implied, Numbers
 from intervalstats.report.summary import Summary, Table
-from intervalstats.report.tables import EQUATIONS, MARK, Hint, Likelihood, Measure
+from intervalstats.report.tables import EQUATIONS, MARK, Cells, Hint, LikelihoodMeasure, Measure
+from intervalstats.results.report import ComparisonColumn
+from intervalstats.results.results import Results
 from intervalstats.wording import listing, near_match, quote
-
-Cells = dict[tuple[str, str], tuple[Cell, Cell]]
 
 #: One factor's part of a coefficient's name: ``g[b]``, ``g[T.b]`` or ``C(g, ...)[T.b]``.
 _LEVEL = re.compile(r"(?:^|(?<=:))(?:C\(([^,()]+)(?:,.*?)?\)|([^:\[]+))\[(?:T\.)?(.*?)\](?=:|$)")
@@ -195,11 +194,13 @@ def _foot(
                 f"No summary has the statistic {quote(label)}.{near_match(label, known)} "
                 f"They have {listing(known, 40)}."
             )
-    likelihoods = {fact.label for fact in facts if isinstance(fact, Likelihood)} & set(statistics)
+    likelihoods = {fact.label for fact in facts if isinstance(fact, LikelihoodMeasure)} & set(
+        statistics
+    )
     models = [
         fits[name].model
         for name, column in columns.items()
-        if any(isinstance(fact, Likelihood) for fact in column.facts)
+        if any(isinstance(fact, LikelihoodMeasure) for fact in column.facts)
     ]
     notes = []
     if likelihoods and (problem := next(filter(None, map(models[0].differs_from, models)), "")):

@@ -11,11 +11,11 @@ from intervalstats.design.sample import Design
 from intervalstats.errors import InputError
 from intervalstats.inference.estimator import Estimator
 from intervalstats.inference.held_out import fit_without
-from intervalstats.models.base.model import Model
-from intervalstats.models.base.results import Results
+from intervalstats.models.base import Model
 from intervalstats.models.comparison.table import named
 from intervalstats.resampling.folds import Fold, Splitting
 from intervalstats.resampling.parallel import Runner
+from intervalstats.results.results import Results
 from intervalstats.sampling import Sampling
 from intervalstats.wording import listing, quote
 

@@ -4,39 +4,47 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from intervalstats.arrays import Array
+from intervalstats import checks
+from intervalstats.arrays import Array, scale_rows, with_ones
 from intervalstats.design.predictors import INTERCEPT, Predictors
 from intervalstats.design.sample import Sample
-from intervalstats.inference.estimate import Equation, Estimate, Parameters, linear_predictor
+from intervalstats.inference.estimate import Equation, Estimate
+from intervalstats.inference.function import (
+    Gradient,
+    Parameters,
+    RegressionFunction,
+    linear_predictor,
+)
 from intervalstats.models.hidden_point import PointEstimator
 from intervalstats.models.intreg import estimation
 from intervalstats.solvers.distributions import DISTRIBUTIONS, Distribution
 from intervalstats.solvers.likelihood import row_terms
 
 
-def _line_and_scale(parameters: Parameters, x: Predictors) -> tuple[Array, Array]:
-    line = linear_predictor(next(iter(parameters.values())), x.stored_lower)
-    delta = parameters.get("scale", np.zeros(1))
-    if x.spread is None:
-        return line, np.full(len(x), np.exp(delta[0]))
-    return line, np.exp(linear_predictor(delta, x.spread.stored_lower))
-
-
-def location_and_scale(estimate: Estimate, x: Predictors) -> tuple[Array, Array]:
-    """Each row's μ, with its offset, and σ."""
-    line, sigma = _line_and_scale(estimate.parameters, x)
-    return line if x.offset is None else line + x.offset, sigma
-
-
 @dataclass(frozen=True)
-class _Median:
-    """The median on the latent scale, before the offset."""
+class LocationScale(RegressionFunction):
+    """The indices μ = x β and σ = exp(z δ), and the median μ + σ F⁻¹(½) on the latent scale."""
 
-    of_errors: float
+    median_of_errors: float
 
-    def __call__(self, parameters: Parameters, x: Predictors) -> Array:
-        line, sigma = _line_and_scale(parameters, x)
-        return line + sigma * self.of_errors if self.of_errors else line
+    def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
+        mu = linear_predictor(next(iter(parameters.values())), x.stored_lower)
+        delta = parameters.get("scale", np.zeros(1))
+        if x.spread is None:
+            return [mu, np.full(len(x), np.exp(delta[0]))]
+        return [mu, np.exp(linear_predictor(delta, x.spread.stored_lower))]
+
+    def gradients(self, parameters: Parameters, x: Predictors) -> list[Gradient]:
+        location = {next(iter(parameters)): with_ones(x.stored_lower, x.intercept)}
+        if "scale" not in parameters:
+            return [location, {}]
+        z, sigma = x.spread, self.indices(parameters, x)[1]
+        columns = np.ones((len(x), 1)) if z is None else with_ones(z.stored_lower, z.intercept)
+        return [location, {"scale": scale_rows(sigma, columns)}]
+
+    def combine(self, *indices: Array) -> Array:
+        mu, sigma = indices
+        return mu + sigma * self.median_of_errors if self.median_of_errors else mu
 
 
 @dataclass(frozen=True)
@@ -44,11 +52,17 @@ class IntRegEstimate(Estimate):
     maximum: estimation.Maximum
 
 
-@dataclass(frozen=True)
-class IntRegEstimator(PointEstimator[IntRegEstimate]):
-    dist: str
+@dataclass(eq=False, repr=False)
+class IntRegOptions:
+    dist: str = "normal"
 
+
+@dataclass(eq=False)
+class IntRegEstimator(IntRegOptions, PointEstimator[IntRegEstimate]):
     takes_bar = True
+
+    def __post_init__(self) -> None:
+        checks.choice("dist", self.dist, DISTRIBUTIONS)
 
     @property
     def distribution(self) -> Distribution:
@@ -72,14 +86,15 @@ class IntRegEstimator(PointEstimator[IntRegEstimate]):
             equations["scale"] = replace(log_sigma, auxiliary=True)
         return IntRegEstimate(
             equations,
-            _Median(float(distribution.errors.quantile(0.5))),
+            LocationScale(float(distribution.errors.quantile(0.5))),
             maximum,
             inverse_link=distribution.transform.original,
             influence=estimation.LikelihoodInfluence(maximum, tuple(equations)),
+            llf=maximum.llf,
         )
 
     def losses(self, estimate: IntRegEstimate, sample: Sample, tau: float) -> dict[str, Array]:
-        distribution, (mu, sigma) = self.distribution, location_and_scale(estimate, sample.x)
+        distribution, (mu, sigma) = self.distribution, estimate.indices(sample.x)
         a, b = (distribution.standardised(end, mu, sigma) for end in (sample.lower, sample.upper))
         width = distribution.transform.width(sample.lower, sample.upper)
         value = row_terms(distribution.errors, a, b, width / sigma).value

@@ -5,19 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from intervalstats import checks
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
-from intervalstats.effects.curves import vary
 from intervalstats.errors import InputError
 from intervalstats.inference.covariance import Covariance
+from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.formula import ByFormula
+from intervalstats.inference.linear import spans
+from intervalstats.models.base import model_class
 from intervalstats.models.hidden_point import PointModel
-from intervalstats.models.intreg.estimator import IntRegEstimate, IntRegEstimator
-from intervalstats.models.intreg.plots import shade_positive
+from intervalstats.models.intreg.estimator import IntRegEstimate, IntRegEstimator, IntRegOptions
 from intervalstats.models.intreg.results import IntRegResults
-from intervalstats.report import canvas
-from intervalstats.solvers.distributions import DISTRIBUTIONS
 from intervalstats.wording import rows
 
 
@@ -34,7 +32,8 @@ class _WithPlateau(ByFormula):
         return np.hstack([root, np.pad(flat, [(0, len(root) - len(flat)), (0, 0)])])
 
 
-class IntReg(PointModel[IntRegEstimator, IntRegResults]):
+@model_class
+class IntReg(IntRegOptions, PointModel[IntRegEstimator, IntRegResults]):
     r"""Interval-censored regression by maximum likelihood, as Stata's ``intreg``.
 
     The hidden value, or its logarithm, is :math:`x\beta + \sigma u`, where the error :math:`u` has
@@ -76,34 +75,24 @@ class IntReg(PointModel[IntRegEstimator, IntRegResults]):
     """
 
     name, title, results = "intreg", "Interval-Censored Regression", IntRegResults
+    method = IntRegEstimator
 
-    def __init__(self, endog: Any, exog: Any = None, dist: str = "normal", **options: Any) -> None:
-        estimator = IntRegEstimator(checks.choice("dist", dist, DISTRIBUTIONS))
-        super().__init__(endog, exog, estimator, **options)
+    @property
+    def is_logarithmic(self) -> bool:
+        """:meta private:"""
+        return self.estimator.distribution.is_positive
 
-    def plot(self, ax: Any = None, x: str | None = None) -> Any:
-        """Draw the data alone. The axis is logarithmic under a positive distribution.
+    def nests(self, other: Any, estimate: Estimate) -> bool:
+        """:meta private:"""
+        if not isinstance(other, IntReg) or not super().nests(other, estimate):
+            return False
+        if self.dist != other.dist and (self.dist, other.dist) != ("weibull", "exponential"):
+            return False
+        z, sigma = self.sample.x.spread, estimate.indices(other.sample.x)[1]
+        return np.ptp(sigma) == 0 if z is None else spans(z, np.log(sigma), self.sample.weights)
 
-        Parameters
-        ----------
-        ax : matplotlib.axes.Axes, optional
-            The axes to draw on. By default a new figure is made.
-        x : str, optional
-            The predictor on the horizontal axis. By default it is the first.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-            The axes.
-        """
-        if not self.estimator.distribution.is_positive:
-            return super().plot(ax, x)
-        effect, ax = vary(self.design, x), canvas.axes(ax)
-        shade_positive(ax, effect.observed, self.sample)
-        canvas.label(ax, effect.label, self.endog_names, levels=effect.levels)
-        return ax
-
-    def _inference(self, estimate: Any, covariance: Covariance) -> ByFormula:
+    def by_formula(self, estimate: Any, covariance: Covariance) -> ByFormula:
+        """:meta private:"""
         is_flat = covariance.kind != "nonrobust" and estimate.maximum.plateau.size
         return (_WithPlateau if is_flat else ByFormula)(estimate, covariance)
 

@@ -1,6 +1,5 @@
 """What a censored regression can predict: a mean, a quantile, a probability or the scale."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,42 +8,24 @@ from scipy import special
 
 from intervalstats import checks
 from intervalstats.arrays import Array
-from intervalstats.design.predictors import Predictors
 from intervalstats.errors import InputError
-from intervalstats.inference.estimate import Estimate
-from intervalstats.models.intreg.estimator import location_and_scale
+from intervalstats.inference.function import Outcome
 from intervalstats.solvers.distributions import Distribution
 from intervalstats.wording import quote
 
 
 @dataclass(frozen=True)
-class Outcome(ABC):
-    """A function of each row's μ and σ.
-
-    Its confidence interval is formed on an unbounded scale and carried back, so that it holds no
-    impossible value.
-    """
+class OfDistribution(Outcome):
+    """A function of each row's μ and σ, by default on the scale on which the model is linear."""
 
     distribution: Distribution
-
-    @property
-    @abstractmethod
-    def title(self) -> str:
-        """Its name, in the heading of a table of marginal effects."""
-
-    @abstractmethod
-    def unbounded(self, mu: Array, sigma: Array) -> Array:
-        """The outcome on the scale on which its estimate is about normal."""
 
     def original(self, unbounded: Array) -> Array:
         return self.distribution.transform.original(unbounded)
 
-    def __call__(self, estimate: Estimate, x: Predictors) -> Array:
-        return self.original(self.unbounded(*location_and_scale(estimate, x)))
-
 
 @dataclass(frozen=True)
-class Mean(Outcome):
+class Mean(OfDistribution):
     title = "mean"
 
     def unbounded(self, mu: Array, sigma: Array) -> Array:
@@ -52,7 +33,7 @@ class Mean(Outcome):
 
 
 @dataclass(frozen=True)
-class ClippedMean(Outcome):
+class ClippedMean(OfDistribution):
     """Tobit's expected outcome. Its unbounded scale is the log of its distance from each limit."""
 
     lower: float
@@ -66,15 +47,12 @@ class ClippedMean(Outcome):
         lower, upper = max(self.lower, self.distribution.transform.floor), self.upper
         return lower - 1e-10 * abs(lower) - 1e-300, upper + 1e-10 * abs(upper) + 1e-300
 
-    def _mean(self, mu: Array, sigma: Array) -> Array:
+    def __call__(self, mu: Array, sigma: Array) -> Array:
         low, high = (np.full(len(mu), limit) for limit in (self.lower, self.upper))
         return np.clip(self.distribution.clipped_mean(low, high, mu, sigma), low, high)
 
-    def __call__(self, estimate: Estimate, x: Predictors) -> Array:
-        return self._mean(*location_and_scale(estimate, x))
-
     def unbounded(self, mu: Array, sigma: Array) -> Array:
-        mean, (low, high) = self._mean(mu, sigma), self._poles
+        mean, (low, high) = self(mu, sigma), self._poles
         above = np.log(mean - low) if np.isfinite(low) else 0
         return above - (np.log(high - mean) if np.isfinite(high) else np.zeros(len(mean)))
 
@@ -89,7 +67,7 @@ class ClippedMean(Outcome):
 
 
 @dataclass(frozen=True)
-class Quantile(Outcome):
+class Quantile(OfDistribution):
     q: float
 
     @property
@@ -101,7 +79,7 @@ class Quantile(Outcome):
 
 
 @dataclass(frozen=True)
-class Probability(Outcome):
+class Probability(OfDistribution):
     """P(value ≤ y), for one threshold or one for each row."""
 
     y: Any
@@ -119,7 +97,7 @@ class Probability(Outcome):
 
 
 @dataclass(frozen=True)
-class Scale(Outcome):
+class Scale(OfDistribution):
     title = "scale"
 
     def unbounded(self, mu: Array, sigma: Array) -> Array:

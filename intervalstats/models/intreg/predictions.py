@@ -1,5 +1,6 @@
 """The predictions of a censored regression: for new rows, and within each row's own interval."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -11,17 +12,18 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.effects.margins import MarginalEffects
 from intervalstats.errors import UnavailableError
+from intervalstats.inference.function import Outcome
+from intervalstats.inference.statistics import Rowwise
 from intervalstats.intervals import columns
-from intervalstats.models.base.inferred import Prediction
-from intervalstats.models.base.plotting import PlottedResults
 from intervalstats.models.intreg import outcomes
-from intervalstats.models.intreg.estimator import IntRegEstimate, location_and_scale
-from intervalstats.models.intreg.outcomes import Outcome
+from intervalstats.models.intreg.estimator import IntRegEstimate
+from intervalstats.results.prediction import Prediction
+from intervalstats.results.results import Results
 from intervalstats.solvers.distributions import Distribution
 from intervalstats.wording import count
 
 
-class IntRegPredictions(PlottedResults[Any, IntRegEstimate]):
+class IntRegPredictions(Results[Any, IntRegEstimate]):
     """What follows from the fitted distribution of each row."""
 
     @property
@@ -36,7 +38,7 @@ class IntRegPredictions(PlottedResults[Any, IntRegEstimate]):
     def _outcome(self, which: str | None, **arguments: Any) -> Any:
         outcome = outcomes.choose(self._distribution, which, **arguments)
         if which == "mean" and outcome is not None:
-            sigma = location_and_scale(self._fit, self.model.sample.x)[1].min(keepdims=True)
+            sigma = self._fit.indices(self.model.sample.x)[1].min(keepdims=True)
             if np.isinf(outcome.unbounded(np.zeros(1), sigma)).all():
                 raise UnavailableError(
                     f"The fitted {self._distribution.name} distribution has no finite mean, since "
@@ -44,6 +46,9 @@ class IntRegPredictions(PlottedResults[Any, IntRegEstimate]):
                     "limits with an upper limit."
                 )
         return outcome
+
+    def _predictor(self, outcome: Outcome) -> Callable[[Predictors], Array]:
+        return lambda x: outcome(*self._fit.indices(x))
 
     def _predicted(self, chosen: dict[Any, Outcome], data: Any, several: bool = False) -> Any:
         new = self._rows(data)
@@ -54,7 +59,7 @@ class IntRegPredictions(PlottedResults[Any, IntRegEstimate]):
         )
         values = np.empty((len(new.index), len(chosen)))
         for k, outcome in enumerate(chosen.values()):
-            values[:, k] = new.spread_out(partial(outcome, self._fit), ())
+            values[:, k] = new.spread_out(self._predictor(outcome), ())
         if several:
             return pd.DataFrame(values, new.index, list(chosen))
         return pd.Series(values[:, 0], new.index)
@@ -145,7 +150,7 @@ class IntRegPredictions(PlottedResults[Any, IntRegEstimate]):
         new = self._rows(data)
         own = columns.to_numbers(columns.align(y, new.index, "y"), "y")[new.complete]
         outcome = outcomes.Probability(self._distribution, own)
-        return self._by_row(new.spread_out(partial(outcome, self._fit), ()), new.index)
+        return self._by_row(new.spread_out(self._predictor(outcome), ()), new.index)
 
     def get_prediction(
         self,
@@ -186,30 +191,20 @@ class IntRegPredictions(PlottedResults[Any, IntRegEstimate]):
         0  0.14          0.12          0.17
         """
         if (outcome := self._outcome(which, q=q, y=y, limits=limits)) is None:
-            return super().get_prediction(data)
-        new, names = self._rows(data), [f"{which}{end}" for end in ("", "_ci_lower", "_ci_upper")]
+            return self._prediction(self._with_new_value, data)
+        columns = partial(self._inference.prediction_columns, name=str(which), outcome=outcome)
+        return self._prediction(columns, data)
 
-        def table(x: Predictors, alpha: float) -> Array:
-            with np.errstate(invalid="ignore"):  # an infinite mean has no limits
-                band = self._inference.limits(
-                    lambda estimate: outcome.unbounded(*location_and_scale(estimate, x)), alpha
-                )
-            return np.column_stack([outcome(self._fit, x), *map(outcome.original, band)])
-
-        def frame(alpha: float) -> pd.DataFrame:
-            return pd.DataFrame(new.spread_out(lambda x: table(x, alpha), (3,)), new.index, names)
-
-        return Prediction(frame)
-
-    def _prediction_columns(self, x: Predictors, alpha: float) -> dict[str, Array]:
-        errors, sigma = self._distribution.errors, location_and_scale(self._fit, x)[1]
+    def _with_new_value(self, x: Predictors, alpha: float) -> dict[str, Array]:
+        errors, sigma = self._distribution.errors, self._fit.indices(x)[1]
         # The median's own error widens the distribution of a new value, variance for variance.
-        widened = np.hypot(sigma, self._inference.errors(lambda fit: fit.latent(x)) / errors.sd)
+        widened = np.hypot(
+            sigma, self._inference.errors(Rowwise(self._fit.function.combine, x)) / errors.sd
+        )
         low, middle, high = errors.quantile(np.array([alpha / 2, 0.5, 1 - alpha / 2]))
         centre, median = "mean" if self._predicts_mean else "median", self._fit.latent(x)
-        found = super()._prediction_columns(x, alpha)
         return {
-            **{name.replace("mean", centre): values for name, values in found.items()},
+            **self._inference.prediction_columns(x, alpha, centre),
             "obs_ci_lower": self._fit.inverse_link(median + (low - middle) * widened),
             "obs_ci_upper": self._fit.inverse_link(median + (high - middle) * widened),
         }
@@ -255,7 +250,7 @@ class IntRegPredictions(PlottedResults[Any, IntRegEstimate]):
         """
         outcome = self._outcome(which, q=q, y=y, limits=limits)
         outcome = outcome or self._outcome("mean" if self._predicts_mean else "median")
-        return self._marginal_effects(outcome, outcome.title, variables)
+        return self._marginal_effects(outcome, variables)
 
     def predict_conditional(self, data: Any = None) -> pd.Series:
         """Predict the mean of the hidden value, given each row's predictors and its own interval.
@@ -283,7 +278,7 @@ class IntRegPredictions(PlottedResults[Any, IntRegEstimate]):
         self.model.check_support(upper, new.index[new.complete])
 
         def means(x: Predictors) -> Array:
-            return self._distribution.mean_within(lower, upper, *location_and_scale(self._fit, x))
+            return self._distribution.mean_within(lower, upper, *self._fit.indices(x))
 
         return self._by_row(new.spread_out(means, ()), new.index)
 
@@ -327,6 +322,6 @@ class IntRegPredictions(PlottedResults[Any, IntRegEstimate]):
                 rng.uniform(1e-16, 1 - 1e-16, n),
                 sample.lower,
                 sample.upper,
-                *location_and_scale(drawn, sample.x),
+                *drawn.indices(sample.x),
             )
         return pd.DataFrame(draws.T, sample.index, copy=False)

@@ -8,23 +8,26 @@ import pandas as pd
 from scipy import special
 
 from intervalstats.errors import InputError, NoMaximumError
-from intervalstats.inference.base import Inference
 from intervalstats.inference.linear import spans
-from intervalstats.inference.replicates import ByReplicates
+from intervalstats.inference.statistics import Rowwise
 from intervalstats.models.intreg import diagnostics, estimation
-from intervalstats.models.intreg.estimator import location_and_scale
-from intervalstats.models.intreg.plots import IntRegPlots
+from intervalstats.models.intreg.plots import fitted_distribution
+from intervalstats.models.intreg.predictions import IntRegPredictions
 from intervalstats.report.cells import Numbers, figure
-from intervalstats.report.summary import Fact, Summary
-from intervalstats.report.tables import Hint, Likelihood, Measure
+from intervalstats.report.summary import Fact
+from intervalstats.report.tables import Hint, LikelihoodMeasure, Measure
+from intervalstats.results import plots
+from intervalstats.results.report import Report
 from intervalstats.wording import listing
 
 
-class IntRegResults(IntRegPlots):
+class IntRegResults(IntRegPredictions):
     """The results of :class:`~intervalstats.IntReg`.
 
     ``params`` and ``bse`` cover the regression coefficients, and ``scale`` is σ. With a scale
     equation, ``params["location"]`` has those coefficients and ``params["scale"]`` those of log σ.
+    The summary tests whether the variance is constant. For data that are not negative, it also
+    gives the AIC under the best of the other distributions.
     """
 
     @property
@@ -32,8 +35,8 @@ class IntRegResults(IntRegPlots):
         """The scale σ, which for the normal is the errors' SD. With a bar, a Series by row."""
         x = self.model.sample.x
         if x.spread is None:
-            return float(location_and_scale(self._fit, x.take(slice(1)))[1][0])
-        return self._by_row(location_and_scale(self._fit, x)[1])
+            return float(self._fit.indices(x.take(slice(1)))[1][0])
+        return self._by_row(self._fit.indices(x)[1])
 
     @property
     def scale_se(self) -> Any:
@@ -42,9 +45,7 @@ class IntRegResults(IntRegPlots):
         if x.spread is None:
             fitted = self._inference.root[self._fit.positions(["scale"])]
             return self.scale * float(np.linalg.norm(fitted))
-        return self.scale * self._inference.errors(
-            lambda fit: np.log(location_and_scale(fit, x)[1])
-        )
+        return self._by_row(self._inference.errors(Rowwise(lambda mu, sigma: sigma, x)))
 
     @property
     def llf(self) -> float:
@@ -94,53 +95,83 @@ class IntRegResults(IntRegPlots):
     def resid(self) -> pd.Series:
         """Each row's expected σu, given its interval. It is on the log scale if the model is."""
         sample, distribution = self.model.sample, self._distribution
-        mu, sigma = location_and_scale(self._fit, sample.x)
+        mu, sigma = self._fit.indices(sample.x)
         a, b = (distribution.standardised(end, mu, sigma) for end in (sample.lower, sample.upper))
         return self._by_row(sigma * distribution.errors.truncated_mean(a, b))
 
-    def _log_likelihood(self) -> float:
-        return self.llf
+    def plot_residuals(self, ax: Any = None) -> Any:
+        """Draw each interval minus its fitted value, on the log scale if the model is.
 
-    def _nests(self, other: Any) -> bool:
-        own, theirs, sample = self._distribution, other._distribution, self.model.sample
-        if own.name != theirs.name and (own.name, theirs.name) != ("weibull", "exponential"):
-            return False
-        x, (mu, sigma) = sample.x, location_and_scale(other._fit, other.model.sample.x)
-        return spans(x, mu if x.offset is None else mu - x.offset, sample.weights) and (
-            np.ptp(sigma) == 0
-            if x.spread is None
-            else spans(x.spread, np.log(sigma), sample.weights)
-        )
-
-    def summary(self, alpha: float = 0.05) -> Summary:
-        """Describe the model and its coefficients, and check its assumptions.
-
-        One row tests whether the variance is constant. For data that are not negative, another
-        gives the AIC under the best of the other distributions.
+        With a scale equation, each row is also divided by its own σ.
 
         Parameters
         ----------
-        alpha : float
-            The confidence intervals have the level ``1 - alpha``.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
 
         Returns
         -------
-        Summary
-            A table to print. It also has ``as_html``, ``as_latex`` and ``as_csv``.
+        matplotlib.axes.Axes
+            The axes.
         """
-        return super().summary(alpha)
+        sample, transform = self.model.sample, self._distribution.transform
+        fitted, sigma = self._fit.latent(sample.x), self._fit.indices(sample.x)[1]
+        label = f"{transform.label.format(self.model.endog_names)} minus fitted value"
+        if sample.x.spread is None:
+            sigma = np.ones(1)
+        else:
+            label += ", over σ"
+        low, high = (
+            (transform.latent(end) - fitted) / sigma for end in (sample.lower, sample.upper)
+        )
+        names = f"fitted {transform.label.format('value')}", label
+        return plots.residuals(ax, fitted, (low, high), sample.weights, names)
 
-    def _facts(self) -> tuple[list[Fact], list[Fact]]:
-        (left, right), pvalue, rival = super()._facts(), self._variance_pvalue, self._rival
+    def plot_distribution(self, ax: Any = None) -> Any:
+        """Set the fitted distribution of the response against Turnbull's estimate of it.
+
+        The fitted curve averages the distributions of the rows. Where it leaves the estimate, and
+        above all where it leaves the bounds, the model's distribution is wrong.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes.
+
+        Examples
+        --------
+        >>> import intervalstats as ism, intervalstats.formula.api as ismf
+        >>> fit = ismf.intreg("[income_lo, income_hi] ~ educ", ism.datasets.load_income()).fit()
+        >>> ax = fit.plot_distribution()
+        """
+        return fitted_distribution(ax, self._fit, self.model.sample, self.model.endog_names)
+
+    def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
+        report = super()._report(tidy, alpha)
+        report.settings, report.checks = self._settings(), self._checks()
+        report.measures, report.doubts, report.notes = (
+            self._measures(),
+            self._doubts(),
+            self._notes(),
+        )
+        return report
+
+    def _checks(self) -> list[Fact]:
+        facts: list[Fact] = []
+        pvalue, rival = self._variance_pvalue, self._rival
         if not np.isnan(pvalue):
             template, shown = ("p < {}", 0.001) if pvalue < 0.001 else ("p = {}", pvalue)
-            left.append(("Constant variance", Numbers(template, (shown,), ".3f")))
+            facts.append(("Constant variance", Numbers(template, (shown,), ".3f")))
         if rival is not None:
-            left.append((f"Best other AIC ({rival.name})", figure(rival.aic, ".2f")))
-        return left, right
+            facts.append((f"Best other AIC ({rival.name})", figure(rival.aic, ".2f")))
+        return facts
 
-    def _all_notes(self) -> list[str]:
-        """Doubts about the assumptions come first."""
+    def _doubts(self) -> list[str]:
         notes, rival = [], self._rival
         if better := rival and rival.is_clearly_better(self.aic, self._inference.covariance):
             notes.append(
@@ -154,11 +185,7 @@ class IntRegResults(IntRegPlots):
                 + ("If that remains under the better distribution, name" if better else "Name")
                 + " what it depends on after a bar, as in y ~ x | x."
             )
-        return notes + super()._all_notes()
-
-    def _from_replicates(self, replicates: ByReplicates) -> Inference:
-        vars(self).pop("_variance_pvalue", None)  # the clusters may have changed
-        return super()._from_replicates(replicates)
+        return notes
 
     @cached_property
     def _variance_pvalue(self) -> float:
@@ -181,7 +208,7 @@ class IntRegResults(IntRegPlots):
     def _rival(self) -> diagnostics.Rival | None:
         return diagnostics.best_rival(self._fit.maximum, self.model.sample)
 
-    def _description(self) -> list[Fact]:
+    def _settings(self) -> list[Fact]:
         likelihood = self._fit.maximum.likelihood
         kinds = {
             "Exact rows": likelihood.width == 0,
@@ -194,17 +221,17 @@ class IntRegResults(IntRegPlots):
             *((label, int(np.count_nonzero(mask))) for label, mask in kinds.items()),
         ]
 
-    def _statistics(self) -> list[Fact]:
+    def _measures(self) -> list[Fact]:
         facts: list[Fact] = []
         if self.model.sample.x.spread is None and self._distribution.has_scale:
             facts += [Measure("Scale", self.scale), ("Scale std err", self.scale_se)]
         pseudo = "" if self.model.sample.sampling.is_frequency else "pseudo-"
         facts += [
-            Likelihood(f"Log-{pseudo}likelihood", figure(self.llf, ".2f")),
-            Likelihood("AIC", figure(self.aic, ".2f")),
+            LikelihoodMeasure(f"Log-{pseudo}likelihood", figure(self.llf, ".2f")),
+            LikelihoodMeasure("AIC", figure(self.aic, ".2f")),
         ]
         if not self._inference.trusts_model:
-            facts += self._wald_facts()
+            facts += self._tests.facts()
         elif not np.isnan(self.llr):
             facts += [
                 ("LR chi2", figure(self.llr, ".2f")),

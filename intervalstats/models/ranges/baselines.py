@@ -1,13 +1,15 @@
 """The classical methods for ranges: centre, min-max, and centre-and-range."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
-from intervalstats.arrays import Array
+from intervalstats.arrays import Array, scale_rows, with_ones
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
-from intervalstats.inference.estimate import Parameters
+from intervalstats.inference.function import Gradient, Parameters
+from intervalstats.models.base import model_class
 from intervalstats.models.ranges.family import (
     Range,
     RangeEstimate,
@@ -26,19 +28,38 @@ from intervalstats.models.ranges.spread import SpreadProblem
 
 
 class _Centre(Range):
-    def mid_and_spread(self, parameters: Parameters, x: Predictors) -> tuple[Array, Array]:
-        """The mid and spread of b₀ + Σ bⱼ xⱼ in interval arithmetic."""
+    """b₀ + Σ bⱼ xⱼ in interval arithmetic, whose spread is Σ |bⱼ| spr xⱼ."""
+
+    def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
         sizes = np.abs(parameters[""][int(x.intercept) :])
-        return self.part("", parameters, x), (x.stored_upper - x.stored_lower) @ sizes / 2
+        return [self.part("", parameters, x), (x.stored_upper - x.stored_lower) @ sizes / 2]
+
+    def gradients(self, parameters: Parameters, x: Predictors) -> list[Gradient]:
+        signs = np.sign(parameters[""])
+        signs[: x.intercept] = 0
+        spreads = with_ones((x.stored_upper - x.stored_lower) / 2, x.intercept)
+        return [{"": self.columns("", x)}, {"": scale_rows(signs, spreads.T).T}]
 
 
 class _Ends(Range):
-    def mid_and_spread(self, parameters: Parameters, x: Predictors) -> tuple[Array, Array]:
+    """One equation for each end."""
+
+    def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
         lower, upper = (self.part(end, parameters, x) for end in ("lower", "upper"))
-        return (upper + lower) / 2, (upper - lower) / 2
+        return [(upper + lower) / 2, (upper - lower) / 2]
+
+    def gradients(self, parameters: Parameters, x: Predictors) -> list[Gradient]:
+        lower, upper = (self.columns(end, x) / 2 for end in ("lower", "upper"))
+        return [{"lower": lower, "upper": upper}, {"lower": -lower, "upper": upper}]
 
 
-class LeastSquaresByPart(RangeEstimator[RangeEstimate]):
+@dataclass(eq=False, repr=False)
+class BaselineOptions:
+    tau: float = 0.5
+
+
+@dataclass(eq=False)
+class LeastSquaresByPart(BaselineOptions, RangeEstimator[RangeEstimate]):
     """Each equation is the plain least-squares fit to one part of the response."""
 
     prediction: ClassVar[type[Range]] = Range
@@ -68,7 +89,8 @@ class CRMEstimator(LeastSquaresByPart):
         return {"mid": mid_layout(x, cross_terms=False), "spr": spread_layout(x, cross_terms=False)}
 
 
-class CCRMEstimator(RangeEstimator[ConstrainedEstimate]):
+@dataclass(eq=False)
+class CCRMEstimator(BaselineOptions, RangeEstimator[ConstrainedEstimate]):
     by_level, takes_bar = True, True
 
     def candidates(self, x: Predictors) -> dict[str, Layout]:
@@ -79,12 +101,9 @@ class CCRMEstimator(RangeEstimator[ConstrainedEstimate]):
         return ConstrainedEstimate.of(sample, self.layouts(sample.x), False, solve)
 
 
-class Baseline(RangeModel[LeastSquaresByPart, RangeResults[Any, RangeEstimate]]):
-    method: ClassVar[type[LeastSquaresByPart]]
+@model_class
+class Baseline(BaselineOptions, RangeModel[LeastSquaresByPart, RangeResults[Any, RangeEstimate]]):
     results = RangeResults
-
-    def __init__(self, endog: Any, exog: Any = None, tau: float = 0.5, **options: Any) -> None:
-        super().__init__(endog, exog, self.method(tau), **options)
 
 
 class CM(Baseline):
@@ -180,7 +199,8 @@ class CRM(Baseline):
     name, title, method = "crm", "Centre-and-Range Method", CRMEstimator
 
 
-class CCRM(ConstrainedModel[CCRMEstimator, ConstrainedResults[Any]]):
+@model_class
+class CCRM(BaselineOptions, ConstrainedModel[CCRMEstimator, ConstrainedResults[Any]]):
     """The constrained centre-and-range method: :class:`CRM` with no negative spread coefficient.
 
     The spread's intercept is constrained too. A point predictor has a slope of either sign, and
@@ -211,6 +231,4 @@ class CCRM(ConstrainedModel[CCRMEstimator, ConstrainedResults[Any]]):
     """
 
     name, title, results = "ccrm", "Constrained Centre-and-Range Method", ConstrainedResults
-
-    def __init__(self, endog: Any, exog: Any = None, tau: float = 0.5, **options: Any) -> None:
-        super().__init__(endog, exog, CCRMEstimator(tau), **options)
+    method = CCRMEstimator

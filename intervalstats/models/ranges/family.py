@@ -8,39 +8,44 @@ import numpy as np
 import pandas as pd
 
 from intervalstats import checks, memory
-from intervalstats.arrays import Array, dense, is_constant
+from intervalstats.arrays import Array, Matrix, dense, is_constant, with_ones
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import FormulaError
 from intervalstats.inference import linear
-from intervalstats.inference.estimate import (
-    Equation,
-    Estimate,
-    Parameters,
-    linear_predictor,
-    with_intercept,
-)
+from intervalstats.inference.estimate import Equation, Estimate, with_intercept
 from intervalstats.inference.estimator import Estimator
+from intervalstats.inference.function import (
+    Gradient,
+    Parameters,
+    RegressionFunction,
+    linear_predictor,
+)
 from intervalstats.inference.hypotheses import spelled
-from intervalstats.models.base.model import Model, R, require_bounded
-from intervalstats.models.ranges.mid_spread import Layout, column_of, with_ones
+from intervalstats.models.base import Model, R, require_bounded
+from intervalstats.models.ranges.mid_spread import Layout, column_of
 
 USE_LASSO = ", or fit the lasso"
 
 
 @dataclass(frozen=True)
-class Range:
+class Range(RegressionFunction):
     """A predicted interval, from its mid and spread. An inverted one collapses to its midpoint."""
 
     layouts: dict[str, Layout]
 
-    def __call__(self, parameters: Parameters, x: Predictors) -> Array:
-        mid, spr = self.mid_and_spread(parameters, x)
-        spr = np.maximum(spr, 0)
+    def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
+        return [self.part("mid", parameters, x), self.part("spr", parameters, x)]
+
+    def gradients(self, parameters: Parameters, x: Predictors) -> list[Gradient]:
+        return [{part: self.columns(part, x)} for part in ("mid", "spr")]
+
+    def combine(self, *indices: Array) -> Array:
+        mid, spr = indices[0], np.maximum(indices[1], 0)
         return np.column_stack([mid - spr, mid + spr])
 
-    def mid_and_spread(self, parameters: Parameters, x: Predictors) -> tuple[Array, Array]:
-        return self.part("mid", parameters, x), self.part("spr", parameters, x)
+    def columns(self, name: str, x: Predictors) -> Matrix:
+        return with_ones(self.layouts[name].matrix(x), self.layouts[name].intercept)
 
     def part(self, name: str, parameters: Parameters, x: Predictors) -> Array:
         return linear_predictor(parameters[name], self.layouts[name].matrix(x))
@@ -81,7 +86,6 @@ def response_spread(sample: Sample) -> Array:
 RE = TypeVar("RE", bound=RangeEstimate)
 
 
-@dataclass(frozen=True)
 class RangeEstimator(Estimator[RE]):
     """An estimator for an interval that is itself the observation."""
 

@@ -1,6 +1,5 @@
 """The results of the set-arithmetic models: their residuals, and what the constraints cost."""
 
-from abc import abstractmethod
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -10,14 +9,18 @@ import pandas as pd
 from scipy import special
 
 from intervalstats.arrays import Array, mean
+from intervalstats.errors import InputError
 from intervalstats.inference.base import Inference
+from intervalstats.inference.covariance import Covariance
 from intervalstats.intervals.vector import Intervals
 from intervalstats.models.ranges.family import RangeModel
-from intervalstats.models.ranges.ordinary import ConstrainedEstimate
+from intervalstats.models.ranges.ordinary import UNCONSTRAINED, ConstrainedEstimate
 from intervalstats.models.ranges.results import RangeResults
+from intervalstats.models.ranges.set_arithmetic import LassoEstimate, LeastSquaresEstimator
 from intervalstats.models.ranges.spread import SpreadEstimate, SpreadFit
 from intervalstats.report.cells import Numbers, figure
 from intervalstats.report.summary import Fact
+from intervalstats.results.report import Report
 from intervalstats.wording import rows
 
 RM = TypeVar("RM", bound=RangeModel[Any, Any])
@@ -88,7 +91,9 @@ class SetArithmeticResults(RangeResults[RM, SE]):
     @property
     def _limited(self) -> bool:
         """Whether the Hukuhara constraints had any part in the fit."""
-        return bool(self._fit.spread.binding.any())
+        # Once they cap a lasso's slopes, cross-validation may choose a λ just short of them.
+        met = isinstance(self._fit, LassoEstimate) and self._fit.met_limits
+        return met or bool(self._fit.spread.binding.any())
 
     @cached_property
     def _unconstrained(self) -> SpreadFit:
@@ -105,7 +110,7 @@ class SetArithmeticResults(RangeResults[RM, SE]):
         equation = self._unconstrained.equation
         return pd.Series(equation.coef, pd.Index(equation.names, name="term"), copy=True)
 
-    @property
+    @cached_property
     def constraint_pvalue(self) -> float:
         """The p-value of the test that the data agree with the Hukuhara constraints.
 
@@ -113,19 +118,41 @@ class SetArithmeticResults(RangeResults[RM, SE]):
         as happens when the spread's noise multiplies. The test is conservative, and it gives 1
         if no row binds. The lasso reports that of ``ls``, or NaN if ``ls`` cannot be fitted.
         """
-        return self._test_constraints()
+        estimator, sample = self.model.estimator, self.model.sample
+        if isinstance(self._fit, ConstrainedEstimate) and estimator.hukuhara:
+            return constraint_test(self._fit, self._unconstrained, self._inference)
+        options = {"model": estimator.model, "tau": estimator.tau}
+        try:
+            held, free = (
+                LeastSquaresEstimator(**options, hukuhara=h).fit(sample) for h in (True, False)
+            )
+        except (
+            InputError
+        ):  # the lasso can have too few rows for least squares, or collinear columns
+            return np.nan
+        if isinstance(self._fit, ConstrainedEstimate):
+            return constraint_test(held, free.spread, self._inference)
+        covariance = self._inference.covariance
+        if covariance.kind != "HAC":
+            covariance = Covariance.default(covariance.sampling, has_model=True)
+        return constraint_test(held, free.spread, held.inference(covariance))
 
-    @abstractmethod
-    def _test_constraints(self) -> float: ...
-
-    def _beside(self) -> dict[str, Array]:
+    def _columns(self, alpha: float) -> dict[str, Array]:
         if not self._limited:
-            return {}
-        return {"unconstrained": self._in_spread_rows(self._unconstrained.equation.coef)}
+            return super()._columns(alpha)
+        free = self._in_spread_rows(self._unconstrained.equation.coef)
+        return {"unconstrained": free, **super()._columns(alpha)}
 
-    def _description(self) -> list[Fact]:
-        (method, tau), estimator = super()._description(), self.model.estimator
-        facts: list[Fact] = [method, ("Model", estimator.model), tau]
+    def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
+        report = super()._report(tidy, alpha)
+        report.settings.insert(1, ("Model", self.model.estimator.model))
+        report.settings += self._constraint_facts()
+        report.notes += self._constraint_notes()
+        report.table_notes[:0] = [UNCONSTRAINED] * self._limited
+        return report
+
+    def _constraint_facts(self) -> list[Fact]:
+        facts, estimator = list[Fact](), self.model.estimator
         if any(layout.intercept for layout in self._fit.function.layouts.values()):
             facts.append(("Delta", Numbers("[{}, {}]", (self.delta.lower, self.delta.upper))))
         if not estimator.hukuhara:
@@ -136,10 +163,10 @@ class SetArithmeticResults(RangeResults[RM, SE]):
             facts.append(("Constraint p-value", figure(self.constraint_pvalue, ".3g")))
         return facts
 
-    def _notes(self) -> list[str]:
-        sample, notes, binding = self.model.sample, super()._notes(), self._fit.spread.binding
+    def _constraint_notes(self) -> list[str]:
+        sample, notes, binding = self.model.sample, [], self._fit.spread.binding
         if not sample.spr.any():
-            return [*notes, "The response has zero width in every row, so no spread is fitted."]
+            return ["The response has zero width in every row, so no spread is fitted."]
         if (points := binding & (sample.spr == 0)).any():
             notes.append(
                 f"The response has zero width in {rows(sample.index[points])}. For a residual to "
@@ -161,7 +188,3 @@ class SetArithmeticResults(RangeResults[RM, SE]):
                 "response on average, so Delta's spread is subtracted from theirs and not added."
             )
         return notes
-
-    def _table_notes(self, tidy: pd.DataFrame) -> list[str]:
-        beside = ["'unconstrained' is the fit without the Hukuhara constraints."] * self._limited
-        return [*beside, *super()._table_notes(tidy)]

@@ -1,8 +1,7 @@
-"""The set-arithmetic lasso."""
+"""The model and the results of ``lasso``. Its estimator is in ``set_arithmetic.py``."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,39 +9,22 @@ from scipy import sparse
 
 from intervalstats import checks
 from intervalstats.arrays import Array, mean
-from intervalstats.design.sample import Sample
-from intervalstats.errors import InputError, UnavailableError
-from intervalstats.inference.covariance import Covariance
-from intervalstats.models.ranges.family import (
-    Range,
-    equation,
-)
-from intervalstats.models.ranges.hukuhara import SetArithmeticResults, constraint_test
-from intervalstats.models.ranges.ordinary import ConstrainedEstimate
+from intervalstats.errors import UnavailableError
+from intervalstats.models.base import model_class
+from intervalstats.models.ranges.hukuhara import SetArithmeticResults
+from intervalstats.models.ranges.ls import SetArithmeticModel
 from intervalstats.models.ranges.set_arithmetic import (
-    LeastSquaresEstimator,
-    SetArithmeticEstimator,
-    SetArithmeticModel,
+    PARTS,
+    LassoEstimate,
+    LassoEstimator,
+    LassoOptions,
 )
-from intervalstats.models.ranges.spread import SpreadEstimate, SpreadProblem, level_columns
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import Numbers
-from intervalstats.report.summary import Fact
 from intervalstats.report.tables import EQUATIONS
-from intervalstats.resampling.folds import Fold
-from intervalstats.resampling.parallel import Runner
 from intervalstats.resampling.selection import Curve
-from intervalstats.solvers.qp import lasso
-
-PARTS = ("mid", "spr")
-
-
-@dataclass(frozen=True)
-class LassoEstimate(SpreadEstimate):
-    lam: dict[str, float]
-    curves: dict[str, Curve]  # for the equations that were cross-validated
-    limited: bool  # whether a Hukuhara constraint was met at any λ that was tried
+from intervalstats.results.report import Report
 
 
 class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
@@ -65,29 +47,6 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
                 slopes = np.array([spread.widening.slopes(each) for each in slopes])
             frames[part] = pd.DataFrame(slopes, pd.Index(grid, name="lam"), list(names))
         return frames
-
-    @property
-    def _limited(self) -> bool:
-        # Once the constraints cap the slopes, cross-validation may choose a λ just short of them.
-        return self._fit.limited
-
-    @cached_property
-    def _least_squares(self) -> list[ConstrainedEstimate]:
-        lasso, sample = self.model.estimator, self.model.sample
-        return [LeastSquaresEstimator(lasso.tau, lasso.model, h).fit(sample) for h in (True, False)]
-
-    def _test_constraints(self) -> float:
-        try:
-            held, free = self._least_squares
-        except InputError:  # too few rows, or collinear columns
-            return np.nan
-        covariance = self._inference.covariance
-        if covariance.kind != "HAC":
-            covariance = Covariance.default(covariance.sampling, has_model=True)
-        return constraint_test(held, free.spread, held.inference(covariance))
-
-    def _columns(self, alpha: float) -> dict[str, Array]:
-        return {**self._beside(), **super()._columns(alpha)}
 
     def _curve(self, equation: str) -> Curve:
         if equation not in self._fit.curves:
@@ -155,88 +114,23 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
         canvas.label(ax, "λ", "held-out mean squared error", f"{EQUATIONS[equation]} equation")
         return ax
 
-    def _description(self) -> list[Fact]:
-        facts = super()._description()
+    def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
+        report = super()._report(tidy, alpha)
         for part, value in self._fit.lam.items():
             curve = self._fit.curves.get(part)
             how = (
                 "given"
                 if curve is None
-                else f"{len(curve.sizes)}-fold CV, {self.model.estimator.lam[part]}"
+                else f"{len(curve.sizes)}-fold CV, {self.model.estimator.lam[PARTS.index(part)]}"
             )
-            facts.insert(
+            report.settings.insert(
                 2 + (part == "spr"), (f"lambda {part}", Numbers(f"{{}} ({how})", (value,), ".4g"))
             )
-        return facts
+        return report
 
 
-@dataclass(frozen=True)
-class LassoEstimator(SetArithmeticEstimator[LassoEstimate]):
-    lam: dict[str, Any]
-    scale: bool
-
-    selects = True
-
-    def tuned(self, estimate: LassoEstimate) -> Self:
-        return replace(self, lam=estimate.lam)
-
-    def problems(self, sample: Sample) -> tuple[SpreadProblem, dict[str, lasso.LassoProblem]]:
-        mid, spr = self.layouts(sample.x).values()
-        spread, weights = SpreadProblem.of(spr, sample), sample.weights
-        limits = spread.y if self.hukuhara else None
-        return spread, {
-            "mid": lasso.LassoProblem(
-                mid.matrix(sample.x),
-                sample.mid,
-                weights,
-                mid.intercept,
-                self.scale,
-                levels=level_columns(mid),
-            ),
-            "spr": lasso.LassoProblem(
-                spread.x,
-                spread.y,
-                weights,
-                spr.intercept,
-                self.scale,
-                True,
-                limits,
-                level_columns(spr),
-            ),
-        }
-
-    def estimate(self, sample: Sample) -> LassoEstimate:
-        layouts, (spread, problems) = self.layouts(sample.x), self.problems(sample)
-        lams, curves, constants, slopes = {}, {}, {}, {}
-        for part, problem in problems.items():
-            rule = self.lam[part]
-            grid, k = problem.grid() if isinstance(rule, str) else np.array([rule]), 0
-            path = problem.path(grid)  # its binding rows start the folds off
-            if isinstance(rule, str):
-                curve = curves[part] = self._validate(problem, grid, self.folds(sample))
-                k = curve.best() if rule == "min" else curve.within_one_se()
-                if k >= len(grid):
-                    path = problem.path(grid := curve.grid[: k + 1])
-            lams[part], constants[part], slopes[part] = float(grid[k]), path[0][k], path[1][k]
-        mid = np.append(constants["mid"], slopes["mid"])[1 - layouts["mid"].intercept :]
-        fit = spread.fit(slopes["spr"], self.hukuhara)
-        equations = {"mid": equation(layouts["mid"], mid), "spr": fit.equation}
-        limited = bool(fit.binding.any() or problems["spr"].met_limits)
-        return LassoEstimate(equations, Range(layouts), fit, lams, curves, limited)
-
-    def _validate(self, problem: lasso.LassoProblem, grid: Array, folds: list[Fold]) -> Curve:
-        """The held-out error along the grid, which grows while the best λ is its smallest."""
-        scores, lams = np.zeros((len(folds), 0)), grid
-        with Runner("Cross-validation", self.n_jobs) as runner:
-            while True:
-                more = runner.map(_held_out_error, [(problem, lams, fold) for fold in folds])
-                curve = Curve.of(grid, list(scores := np.hstack([scores, more])), folds)
-                if curve.best() < len(grid) - 1 or not len(lams := lasso.extension(grid)):
-                    return curve
-                grid = np.append(grid, lams)
-
-
-class Lasso(SetArithmeticModel[LassoEstimator, LassoResults]):
+@model_class
+class Lasso(LassoOptions, SetArithmeticModel[LassoEstimator, LassoResults]):
     r"""The lasso for set-arithmetic regression. It allows more columns than rows.
 
     Each equation of :class:`LeastSquares` gets its own penalty, under the same constraints:
@@ -265,7 +159,7 @@ class Lasso(SetArithmeticModel[LassoEstimator, LassoResults]):
         Whether every row's residual must exist as a Hukuhara difference. One narrow row can then
         hold the spread's slopes down. With ``False``, only their signs are constrained.
     **options
-        Those of :class:`~intervalstats.Model`. There are 10 folds by default.
+        Those of :class:`~intervalstats.Model`.
 
     References
     ----------
@@ -282,24 +176,7 @@ class Lasso(SetArithmeticModel[LassoEstimator, LassoResults]):
     """
 
     name, title, results = "lasso", "Set-Arithmetic Lasso", LassoResults
-
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any = None,
-        model: str = "MG",
-        tau: float = 0.5,
-        lam: Any = "min",
-        scale: bool = True,
-        hukuhara: bool = True,
-        **options: Any,
-    ) -> None:
-        pair = list(lam) if isinstance(lam, tuple | list | np.ndarray | pd.Series) else [lam, lam]
-        if len(pair) != 2:
-            raise InputError(f"lam must be one value or a (mid, spr) pair, not {len(pair)} values.")
-        lams = {part: _check_lam(value) for part, value in zip(PARTS, pair, strict=True)}
-        estimator = LassoEstimator(tau, model, hukuhara, lams, checks.flag("scale", scale))
-        super().__init__(endog, exog, estimator, **options)
+    method = LassoEstimator
 
 
 def _deviations(x: Any, weights: Array) -> Array:
@@ -308,13 +185,3 @@ def _deviations(x: Any, weights: Array) -> Array:
     if sparse.issparse(x):
         return np.sqrt(np.maximum(mean(x.power(2), weights) - centre**2, 0))
     return np.sqrt(mean((x - centre) ** 2, weights))
-
-
-def _held_out_error(problem: lasso.LassoProblem, grid: Array, fold: Fold) -> Array:
-    return problem.held_out_error(grid, fold.training(problem.weights), fold.rows, fold.held)
-
-
-def _check_lam(lam: Any) -> str | float:
-    if lam is None or isinstance(lam, str):
-        return checks.choice("lam", "min" if lam is None else lam, ("min", "1se"))
-    return checks.non_negative("lam", lam)

@@ -1,17 +1,18 @@
 """Giordani's Lasso-IR."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from intervalstats import checks
-from intervalstats.arrays import Array, mean
+from intervalstats.arrays import Array, Matrix, mean, with_ones
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import UnavailableError
 from intervalstats.inference import linear
+from intervalstats.models.base import model_class
 from intervalstats.models.ranges.family import (
     USE_LASSO,
     Range,
@@ -20,15 +21,15 @@ from intervalstats.models.ranges.family import (
     RangeModel,
     equation,
 )
-from intervalstats.models.ranges.mid_spread import Layout, Matrix, every, mid_layout, with_ones
+from intervalstats.models.ranges.mid_spread import Layout, every, mid_layout
 from intervalstats.models.ranges.results import RangeResults
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import Numbers
-from intervalstats.report.summary import Fact
 from intervalstats.resampling.folds import Fold
 from intervalstats.resampling.parallel import Runner
 from intervalstats.resampling.selection import Curve
+from intervalstats.results.report import Report
 from intervalstats.solvers.qp import lasso_ir
 from intervalstats.wording import count, listing, rows
 
@@ -84,29 +85,26 @@ class LassoIRResults(RangeResults["LassoIR", LassoIREstimate]):
         canvas.label(ax, "t", "held-out mean squared distance")
         return ax
 
-    def _description(self) -> list[Fact]:
+    def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
+        report = super()._report(tidy, alpha)
         how = "given" if self._fit.curve is None else f"{len(self._fit.curve.sizes)}-fold CV"
-        return [
-            *super()._description(),
+        report.settings += [
             ("t", Numbers(f"{{}} ({how})", (self.t,), ".4g")),
             ("Budget binds", "yes" if self._fit.binds else "no"),
             ("Rows with no residual", len(self.rows_without_residual)),
         ]
-
-    def _notes(self) -> list[str]:
-        notes = super()._notes()
         if len(lacking := self.rows_without_residual):
-            notes.append(
+            report.notes.append(
                 f"There is no Hukuhara residual in {count(len(lacking), 'row')}, where the slopes "
                 f"alone give a wider interval than the observed one: {rows(lacking)}."
             )
         columns = self.model.sample.x.columns
         if points := list(dict.fromkeys(each.term for each in columns if not each.is_interval)):
-            notes.append(
+            report.notes.append(
                 "Lasso-IR lets only intervals explain the spread, so the spread leaves out "
                 f"{listing(points, 10)}. The models ls, lasso and crm include such terms."
             )
-        return notes
+        return report
 
 
 @dataclass(frozen=True)
@@ -139,11 +137,19 @@ class _Data:
         return mean((1 - self.tau) * mid**2 + self.tau * spr**2, fold.held)
 
 
-@dataclass(frozen=True)
-class LassoIREstimator(RangeEstimator[LassoIREstimate]):
-    t: float | None
+@dataclass(eq=False, repr=False)
+class LassoIROptions:
+    t: float | None = None
+    tau: float = 0.5
 
+
+@dataclass(eq=False)
+class LassoIREstimator(LassoIROptions, RangeEstimator[LassoIREstimate]):
     selects = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.t = None if self.t is None else checks.non_negative("t", self.t)
 
     def tuned(self, estimate: LassoIREstimate) -> Self:
         return replace(self, t=estimate.t)
@@ -180,7 +186,8 @@ class LassoIREstimator(RangeEstimator[LassoIREstimate]):
         return LassoIREstimate(equations, Range(layouts), t, binds, curve)
 
 
-class LassoIR(RangeModel[LassoIREstimator, LassoIRResults]):
+@model_class
+class LassoIR(LassoIROptions, RangeModel[LassoIREstimator, LassoIRResults]):
     r"""Giordani's Lasso-IR: the spread's coefficients are the mid's, plus a sparse difference.
 
     .. math:: \min_{b,\,a}\; (1 - \tau) \lVert \operatorname{mid} y - X_m b \rVert^2
@@ -202,7 +209,7 @@ class LassoIR(RangeModel[LassoIREstimator, LassoIRResults]):
     tau : float
         The weight of the spread. Here it does change the estimates.
     **options
-        Those of :class:`~intervalstats.Model`. There are 10 folds by default.
+        Those of :class:`~intervalstats.Model`.
 
     References
     ----------
@@ -219,9 +226,4 @@ class LassoIR(RangeModel[LassoIREstimator, LassoIRResults]):
     """
 
     name, title, results = "lasso_ir", "Lasso-IR", LassoIRResults
-
-    def __init__(
-        self, endog: Any, exog: Any = None, t: float | None = None, tau: float = 0.5, **options: Any
-    ) -> None:
-        t = None if t is None else checks.non_negative("t", t)
-        super().__init__(endog, exog, LassoIREstimator(tau, t), **options)
+    method = LassoIREstimator

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from intervalstats.arrays import Array, is_constant
+from intervalstats.arrays import Array, Matrix, is_constant
 from intervalstats.design.predictors import Column, Predictors
 
-Matrix = Any  # an ndarray or, with a factor of many levels, a csr_array
 Parts = list[tuple[str, int]]
 
 
@@ -91,14 +89,6 @@ class Layout:
 def column_of(matrix: Matrix, j: int) -> Array:
     """One column of a dense or a sparse matrix, as a vector."""
     return matrix[:, [j]].toarray()[:, 0] if sparse.issparse(matrix) else matrix[:, j]
-
-
-def with_ones(matrix: Matrix, intercept: bool = True) -> Matrix:
-    """The matrix after a column of ones, if there is an intercept."""
-    ones = np.ones((matrix.shape[0], int(intercept)))
-    if sparse.issparse(matrix):
-        return sparse.csr_array(sparse.hstack([sparse.csr_array(ones), matrix]))
-    return np.hstack([ones, matrix])
 
 
 def _coded(x: Predictors, by_level: bool, after_bar: bool) -> Predictors:

@@ -7,7 +7,6 @@ the slopes of the mean spread under either kind of noise, so errors and tests ar
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -18,14 +17,14 @@ from scipy import linalg
 
 from intervalstats.arrays import Array, blocks, dense, scale_rows
 from intervalstats.design.sample import Sample
-from intervalstats.errors import InputError
-from intervalstats.inference import hypotheses, linear
-from intervalstats.inference.base import Contrast, Inference
+from intervalstats.inference import linear
+from intervalstats.inference.base import Derived, Inference
 from intervalstats.inference.covariance import Covariance
 from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.replicates import ByReplicates
-from intervalstats.models.base.model import R
+from intervalstats.inference.statistics import Contrast
+from intervalstats.models.base import R
 from intervalstats.models.ranges.family import (
     RT,
     Range,
@@ -37,8 +36,9 @@ from intervalstats.models.ranges.mid_spread import Layout, spread_layout
 from intervalstats.models.ranges.results import RangeResults
 from intervalstats.models.ranges.spread import SpreadEstimate, SpreadFit, SpreadProblem
 from intervalstats.models.ranges.widening import measured_from_narrowest, recoding
-from intervalstats.report.cells import Cell, Numbers
+from intervalstats.report.cells import Numbers
 from intervalstats.report.tables import MARK
+from intervalstats.results.report import Report
 from intervalstats.solvers.least_squares import QR
 
 
@@ -67,16 +67,11 @@ class _RobustSpread(linear.LeastSquaresInfluence):
         return meat
 
 
+UNCONSTRAINED = "'unconstrained' is the fit without the Hukuhara constraints."
 _NOTE = (
     "The spread's errors, tests, intervals and marginal effects are those of ordinary least "
     "squares (OLS), which no constraint can bias."
 )
-
-
-class _ByFormula(ByFormula):
-    @property
-    def notes(self) -> list[str]:
-        return [_NOTE, *super().notes]
 
 
 class _Mixed(ByFormula):
@@ -86,16 +81,7 @@ class _Mixed(ByFormula):
 
     @property
     def notes(self) -> list[str]:
-        return [
-            _NOTE,
-            "Standard errors are classical for the mid, and robust (HC3) for the spread.",
-        ]
-
-
-class _ByReplicates(ByReplicates):
-    @property
-    def notes(self) -> list[str]:
-        return [_NOTE, *super().notes]
+        return ["Standard errors are classical for the mid, and robust (HC3) for the spread."]
 
 
 @dataclass(frozen=True)
@@ -116,7 +102,7 @@ class ConstrainedEstimate(SpreadEstimate):
     def inference(self, covariance: Covariance) -> Inference:
         """Formula errors for the ordinary fit. Classical ones are given only on request."""
         if covariance.kind != "nonrobust" or covariance.chosen:
-            return _ByFormula(self.ordinary, covariance)
+            return ByFormula(self.ordinary, covariance)
         influence = _RobustSpread(self.least_squares.regressions, self.least_squares.sample)
         return _Mixed(replace(self.ordinary, influence=influence), covariance)
 
@@ -136,6 +122,62 @@ class ConstrainedEstimate(SpreadEstimate):
         return cls(equations, Range(layouts), spread, ordinary, influence, influence=influence)
 
 
+class OrdinaryInference(Derived):
+    """The inference of ordinary least squares, shown in the coding of a constrained fit."""
+
+    def __init__(self, source: Inference, fit: ConstrainedEstimate) -> None:
+        super().__init__(source)
+        self.fit = fit
+
+    @property
+    def notes(self) -> list[str]:
+        return [_NOTE, *super().notes]
+
+    @property
+    def shown_estimate(self) -> Estimate:
+        return self.fit
+
+    @cached_property
+    def shown(self) -> Contrast:
+        """The ordinary coefficients, recoded as ``params`` are: with one for every level."""
+        ordinary, layout = self.fit.ordinary, self.fit.function.layouts["spr"]
+        if not any(column.factors for column in layout.columns):
+            return Contrast()
+        coded, coef = ordinary.function.layouts["spr"], ordinary.parameters
+        spread = recoding(coded, layout, self.fit.least_squares.sample.x, coef["spr"])
+        return Contrast(linalg.block_diag(np.eye(len(coef["mid"])), spread))
+
+    def coefficients(self, alpha: float) -> dict[str, Array]:
+        columns, matrix = self.table(self.shown, alpha), self.shown.matrix
+        if matrix is not None:
+            for rows, choices in self.selected_references():
+                own = self.table(Contrast(matrix[rows]), alpha / choices)
+                own["pvalue"] = np.minimum(own["pvalue"] * choices, 1)
+                for name in ("pvalue", "conf_low", "conf_high"):
+                    columns[name][rows] = own[name]
+            for name in columns.keys() - {"estimate"}:
+                columns[name][~matrix.any(axis=1)] = np.nan
+        return columns
+
+    def selected_references(self) -> list[tuple[Array, int]]:
+        """The rows of coefficients that are measured from a level that the data chose.
+
+        Bonferroni's correction for the number of levels that could have been chosen keeps their
+        intervals and p-values valid.
+        """
+        layout = self.fit.function.layouts["spr"]
+        rows = self.fit.positions(["spr"])
+        factors = [own - (not layout.intercept) for own in measured_from_narrowest(layout)]
+        found = [(rows[own], len(own) - 1) for own in factors if len(own) > 2]
+        if layout.intercept and factors:
+            found.append((rows[:1], math.prod(map(len, factors))))
+        return found
+
+    def band_name(self, alpha: float) -> str:
+        held = not np.allclose(self.shown(self.estimate), self.fit.coef, rtol=1e-7, atol=0)
+        return super().band_name(alpha) + " of the OLS fit" * held
+
+
 RM = TypeVar("RM", bound=RangeModel[Any, Any])
 
 
@@ -146,93 +188,45 @@ class ConstrainedResults(RangeResults[RM, ConstrainedEstimate]):
     least squares, which stay valid when a constraint holds a coefficient of the spread.
     """
 
-    def _from_replicates(self, replicates: ByReplicates) -> Inference:
-        drawn = [each.ordinary for each in cast(list[_Replicate], replicates.replicates)]
-        return _ByReplicates(self._fit.ordinary, replicates.scheme, drawn, replicates.failures)
-
-    @cached_property
-    def _shown(self) -> Contrast:
-        """The ordinary coefficients, recoded as ``params`` are: with one for every level."""
-        ordinary, layout = self._fit.ordinary, self._fit.function.layouts["spr"]
-        if not any(column.factors for column in layout.columns):
-            return Contrast()
-        coded, coef = ordinary.function.layouts["spr"], ordinary.parameters
-        spread = recoding(coded, layout, self.model.sample.x, coef["spr"])
-        return Contrast(linalg.block_diag(np.eye(len(coef["mid"])), spread))
-
-    def _restrictions(self, r_matrix: Any) -> tuple[Array, Array]:
-        """Hypotheses can name the coefficients of ``params``, or the formula's contrasts."""
-        if (shown := self._shown.matrix) is None:
-            return hypotheses.restrictions(r_matrix, self._fit.keys)
-        try:
-            matrix, null = hypotheses.restrictions(r_matrix, self._fit.keys)
-        except InputError as error:
-            with suppress(InputError):
-                return hypotheses.restrictions(r_matrix, self._fit.ordinary.keys)
-            raise error
-        return matrix @ shown, null
+    _inference: OrdinaryInference
 
     def _columns(self, alpha: float) -> dict[str, Array]:
-        columns = self._inference.table(self._shown, alpha)
-        if self._shown.matrix is not None:
-            for rows, choices in self._selected_references():
-                own = self._inference.table(Contrast(self._shown.matrix[rows]), alpha / choices)
-                own["pvalue"] = np.minimum(own["pvalue"] * choices, 1)
-                for name in ("pvalue", "conf_low", "conf_high"):
-                    columns[name][rows] = own[name]
-            for name in columns.keys() - {"estimate"}:
-                columns[name][~self._shown.matrix.any(axis=1)] = np.nan
-        ordinary, beside = columns.pop("estimate"), self._beside()
-        nearest = beside.get("unconstrained", self._fit.coef)[self._spread_rows]
-        size = np.nan_to_num(columns["std_err"]) + np.abs(ordinary)
-        if (np.abs(ordinary[self._spread_rows] - nearest) > 1e-7 * size[self._spread_rows]).any():
-            beside["least_squares"] = self._in_spread_rows(ordinary[self._spread_rows])
-        return {**beside, **columns, "at_constraint": self._fit.constrained}
+        columns, rows = super()._columns(alpha), self._spread_rows
+        ordinary = columns.pop("estimate")[rows]
+        nearest = columns.get("unconstrained", self._fit.coef)[rows]
+        size = np.nan_to_num(columns["std_err"][rows]) + np.abs(ordinary)
+        beside = {name: columns.pop(name) for name in columns.keys() & {"unconstrained"}}
+        if (np.abs(ordinary - nearest) > 1e-7 * size).any():
+            beside["least_squares"] = self._in_spread_rows(ordinary)
+        return {**beside, **columns}
 
-    def _compared(self) -> dict[tuple[str, str], tuple[Cell, Cell]]:
-        """An error that belongs to another estimate than the one above it stands beside its own."""
-        cells, errors = super()._compared(), self._columns(0.05)["std_err"]
-        both = zip(self._fit.coef, self._shown(self._fit.ordinary), errors, strict=True)
+    def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
+        report, errors = super()._report(tidy, alpha), tidy.reindex(columns=["std_err"]).std_err
+        # An error that belongs to another estimate than the one above it stands beside its own.
+        both = zip(self._fit.coef, self._inference.shown(self._fit.ordinary), errors, strict=True)
         for key, (own, ordinary, error) in zip(self._fit.keys, both, strict=True):
             if abs(own - ordinary) > 1e-6 * error:
-                cells[key] = cells[key][0], Numbers("OLS {} ({})", (ordinary, error))
-        return cells
-
-    def _band_name(self, alpha: float) -> str:
-        held = self._fit.spread.binding.any() or "least_squares" in self._columns(alpha)
-        return super()._band_name(alpha) + " of the OLS fit" * bool(held)
-
-    def _beside(self) -> dict[str, Array]:
-        """Further estimates to show beside the constrained ones."""
-        return {}
-
-    def _selected_references(self) -> list[tuple[Array, int]]:
-        """The rows of coefficients that are measured from a level that the data chose.
-
-        Bonferroni's correction for the number of levels that could have been chosen keeps their
-        intervals and p-values valid.
-        """
-        layout = self._fit.function.layouts["spr"]
-        factors = [own - (not layout.intercept) for own in measured_from_narrowest(layout)]
-        found = [(self._spread_rows[own], len(own) - 1) for own in factors if len(own) > 2]
-        if layout.intercept and factors:
-            found.append((self._spread_rows[:1], math.prod(map(len, factors))))
-        return found
-
-    def _table_notes(self, tidy: pd.DataFrame) -> list[str]:
-        notes = [f"{MARK} marks a coefficient at its constraint."] * bool(
-            tidy["at_constraint"].any()
-        )
-        if "std_err" in tidy and self._selected_references():
+                report.cells[key] = report.cells[key][0], Numbers("OLS {} ({})", (ordinary, error))
+        notes = [UNCONSTRAINED] * ("unconstrained" in tidy)
+        notes += [f"{MARK} marks a coefficient at its constraint."] * bool(tidy.at_constraint.any())
+        if "std_err" in tidy and self._inference.selected_references():
             notes.append(
                 "In the spread, each level is measured from the narrowest. Its interval and "
                 "p-value allow for that choice (Bonferroni)."
             )
-        return notes
+        report.table_notes = notes
+        return report
 
 
 class ConstrainedModel(RangeModel[RT, R]):
     """A model whose estimate is a :class:`ConstrainedEstimate`."""
 
-    def _inference(self, estimate: ConstrainedEstimate, covariance: Covariance) -> Inference:
-        return estimate.inference(covariance)
+    def by_formula(self, estimate: ConstrainedEstimate, covariance: Covariance) -> Inference:
+        """:meta private:"""
+        return OrdinaryInference(estimate.inference(covariance), estimate)
+
+    def by_replicates(self, estimate: ConstrainedEstimate, replicates: ByReplicates) -> Inference:
+        """:meta private:"""
+        drawn = [each.ordinary for each in cast(list[_Replicate], replicates.replicates)]
+        ordinary = ByReplicates(estimate.ordinary, replicates.scheme, drawn, replicates.failures)
+        return OrdinaryInference(ordinary, estimate)

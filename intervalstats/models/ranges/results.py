@@ -9,13 +9,14 @@ import pandas as pd
 from intervalstats.arrays import Array, deviation, is_constant, mean
 from intervalstats.effects.curves import vary
 from intervalstats.inference import linear
-from intervalstats.models.base.plotting import PlottedResults
 from intervalstats.models.ranges.family import RE, RangeModel, squared_errors
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import figure
-from intervalstats.report.summary import Fact
 from intervalstats.report.tables import EQUATIONS, Measure
+from intervalstats.results.plots import label
+from intervalstats.results.report import Report
+from intervalstats.results.results import Results
 from intervalstats.wording import count, listing, rows
 
 _MAX_RECTANGLES = 20  # more than this make a mesh
@@ -23,7 +24,7 @@ _MAX_RECTANGLES = 20  # more than this make a mesh
 RM = TypeVar("RM", bound=RangeModel[Any, Any])
 
 
-class RangeResults(PlottedResults[RM, RE]):
+class RangeResults(Results[RM, RE]):
     """The results of a model for ranges. A prediction always has ``lower <= upper``."""
 
     predicts_intervals = True
@@ -135,8 +136,8 @@ class RangeResults(PlottedResults[RM, RE]):
         ax, fitted = canvas.axes(ax), (self._fitted[:, 0], self._fitted[:, 1])
         plots.observed_and_fitted(ax, effect.observed, (sample.lower, sample.upper), fitted)
         if self._replicates is not None:
-            self._draw_effect(ax, effect, alpha)
-        return self._finish(ax, effect, held=self._replicates is not None)
+            self._draw(ax, effect, alpha)
+        return label(self.model, ax, effect, held=self._replicates is not None)
 
     def plot_fit(self, ax: Axes | None = None) -> Axes:
         """Draw observed against fitted mids, and beside them observed against fitted spreads.
@@ -179,15 +180,14 @@ class RangeResults(PlottedResults[RM, RE]):
         canvas.legend(ax)
         return ax
 
-    def _description(self) -> list[Fact]:
-        return [
+    def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
+        report, estimator = super()._report(tidy, alpha), self.model.estimator
+        report.settings = [
             ("Method", self.model.name),
-            Measure("tau", figure(self.model.estimator.tau, ".4g")),
+            Measure("tau", figure(estimator.tau, ".4g")),
         ]
-
-    def _statistics(self) -> list[Fact]:
-        robust = not (self._inference.trusts_model or self.model.estimator.selects)
-        return [
+        robust = not (self._inference.trusts_model or estimator.selects)
+        report.measures = [
             Measure("MSE (d_tau)", self.mse),
             Measure("R-squared (d_tau)", self.rsquared),
             *(
@@ -195,10 +195,12 @@ class RangeResults(PlottedResults[RM, RE]):
                 for part, value in self.rsquared_by_equation.dropna().items()
             ),
             *((f"RMSE {end}", float(value)) for end, value in self.rmse.items()),
-            *(self._wald_facts() if robust else []),
+            *(self._tests.facts() if robust else []),
         ]
+        report.notes = self._range_notes()
+        return report
 
-    def _notes(self) -> list[str]:
+    def _range_notes(self) -> list[str]:
         sample, notes = self.model.sample, []
         offered = (
             name for x in self.model.estimator.candidates(sample.x).values() for name in x.names
@@ -213,7 +215,7 @@ class RangeResults(PlottedResults[RM, RE]):
                 "An equation without a constant has an uncentred R-squared, which is measured from "
                 "zero and so is larger. To compare this fit with others, use the MSE."
             )
-        spr = self._fit.function.mid_and_spread(self._fit.parameters, sample.x)[1]
+        spr = self._fit.indices(sample.x)[1]
         inverted = spr < -1e-9 * sample.spr.max()
         if inverted.any():
             notes.append(

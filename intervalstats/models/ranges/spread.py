@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from intervalstats.arrays import Array, mean
+from intervalstats.arrays import Array, Matrix, mean
 from intervalstats.design.sample import Sample
 from intervalstats.inference.estimate import Equation
 from intervalstats.models.ranges.family import RangeEstimate, equation, response_spread
-from intervalstats.models.ranges.mid_spread import Layout, Matrix
+from intervalstats.models.ranges.mid_spread import Layout
 from intervalstats.models.ranges.widening import Widening
 from intervalstats.solvers.least_squares import QR
 from intervalstats.solvers.qp import quadratic

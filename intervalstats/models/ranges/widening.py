@@ -13,9 +13,9 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from intervalstats.arrays import Array
+from intervalstats.arrays import Array, Matrix, with_ones
 from intervalstats.design.predictors import Predictors
-from intervalstats.models.ranges.mid_spread import Layout, Matrix, column_of, with_ones
+from intervalstats.models.ranges.mid_spread import Layout, column_of
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,33 @@
-"""The support vector estimator: scale, tune, and solve."""
+"""Minimin and minimax support vector regression: the estimator of Wiencierz and Cattaneo.
+
+Row i has the predictors xᵢ, and a response that is known only to lie in [loᵢ, hiᵢ]. The residual
+|yᵢ − f(xᵢ)| of a function f is therefore known only to lie between
+
+    the nearest distance    max(0, loᵢ − f(xᵢ), f(xᵢ) − hiᵢ)
+    and the farthest        max(hiᵢ − f(xᵢ), f(xᵢ) − loᵢ).
+
+For a convex loss ψ, the mean loss of the first is the *lower risk*, and that of the second the
+*upper risk*. Over the function space of a kernel k, the estimator minimises
+
+    (1/n) Σᵢ ψ(rᵢ) + λ ‖f‖²,
+
+where r is the nearest distance under the *minimin* rule, and the farthest under *minimax*. Both
+risks are convex in f, so the representer theorem still holds (the paper's Theorem 1):
+
+    f(x) = Σⱼ αⱼ k(x, xⱼ),   ‖f‖² = α'Kα,   Kᵢⱼ = k(xᵢ, xⱼ).
+
+With uᵢ = max(0, rᵢ − ε), where ε is the paper's ν, that leaves a quadratic programme in α and u.
+Under the squared loss it is
+
+    minimise    (1/n) Σᵢ uᵢ² + λ α'Kα
+    subject to  uᵢ ≥ aᵢ − (Kα)ᵢ − ε,   uᵢ ≥ (Kα)ᵢ − bᵢ − ε,   uᵢ ≥ 0,
+
+with (a, b) = (lo, hi) for minimin and (hi, lo) for minimax. ``Problem.solve(λ)`` finds its minimum,
+and proves that by the duality gap.
+
+That is all that ``scale=False`` does when λ and σ are given. By default the data are standardised
+first, and cross-validation chooses λ and σ by the rule's own risk.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,7 +37,8 @@ import numpy as np
 from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
-from intervalstats.inference.estimate import Equation, Estimate, Parameters, line
+from intervalstats.inference.estimate import Equation, Estimate
+from intervalstats.inference.function import Line, Parameters, RegressionFunction
 from intervalstats.kernel import tuning
 from intervalstats.kernel.adaptive import Adaptation, adapt
 from intervalstats.kernel.grid import Grid
@@ -19,25 +49,24 @@ from intervalstats.kernel.scaling import (
     typical_spread,
 )
 from intervalstats.kernel.task import Setting, Task
-from intervalstats.kernels import Custom, Gaussian, Laplacian, Polynomial
+from intervalstats.kernels import Custom, Laplacian, Polynomial
 from intervalstats.losses import Loss
 from intervalstats.models.hidden_point import PointEstimator
+from intervalstats.models.svr.options import WIDTH_KERNELS, SVROptions
 from intervalstats.solvers.svr import basis
 from intervalstats.solvers.svr.basis import Function
 from intervalstats.solvers.svr.problem import Problem, Solution
 
-WIDTH_KERNELS = {"gaussian": Gaussian, "laplacian": Laplacian}
-
 
 @dataclass(frozen=True)
-class KernelCurve:
+class KernelCurve(RegressionFunction):
     """The fitted function in the data's units. It has no parameters that could be varied."""
 
     scaling: Scaling
     function: Function
 
-    def __call__(self, parameters: Parameters, x: Predictors) -> Array:
-        return self.scaling.restore(self.function(self.scaling.predictors(x)))
+    def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
+        return [self.scaling.restore(self.function(self.scaling.predictors(x)))]
 
 
 @dataclass(frozen=True)
@@ -51,26 +80,22 @@ class SVREstimate(Estimate):
     margin: float
     adaptation: Adaptation | None
 
+    def fitted(self, x: Predictors) -> Array:
+        values = self.scaling.restore(self.solution.values)
+        return values if x.offset is None else values + x.offset
 
-@dataclass(frozen=True)
-class SVREstimator(PointEstimator[SVREstimate]):
-    rule: str
-    loss: str
-    epsilon: float
-    kernel: str
-    custom: Custom | None
-    lam: float | None
-    sigma: float | None
-    scale: bool
-    solver: str
-    delta: float | None
-    degree: int
-    rank: int | None
-    margin: float | None
+
+@dataclass(eq=False)
+class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
+    """Scale the data, choose what the user left open, and solve the paper's problem."""
+
     #: An adaptive kernel that is held fixed, with the scaling of the predictors that it acts on.
     learned: tuple[Scaling, Adaptation] | None = None
 
     default_folds = 5
+
+    def __post_init__(self) -> None:
+        self._check_options()
 
     @property
     def by_level(self) -> bool:
@@ -81,7 +106,7 @@ class SVREstimator(PointEstimator[SVREstimate]):
             self,
             lam=estimate.lam,
             sigma=estimate.sigma,
-            delta=estimate.loss.delta,
+            delta=estimate.loss.delta if self.loss == "huber" else None,
             margin=estimate.margin,
             learned=(estimate.scaling, estimate.adaptation) if estimate.adaptation else None,
         )
@@ -123,7 +148,7 @@ class SVREstimator(PointEstimator[SVREstimate]):
         """Scale the data, and learn the kernel if it is adaptive."""
         scaling, adaptation = Scaling(self.by_level), None
         if self.scale:
-            centered = sample.x.intercept or self.kernel in WIDTH_KERNELS
+            centered = sample.x.intercept or self._kernel_name in WIDTH_KERNELS
             scaling = Scaling.standard(sample, self.by_level, centered, self.kernel == "polynomial")
         if self.learned is not None:
             held, adaptation = self.learned
@@ -149,16 +174,21 @@ class SVREstimator(PointEstimator[SVREstimate]):
         return scaling, adaptation, task
 
     def _grid(self, task: Task, sample: Sample, adaptation: Adaptation | None) -> Grid:
+        """The candidates for λ and σ, or the one pair that the user gave."""
         margin = self.margin or 0.0
         if adaptation is not None:
             given = self.margin if self.rule == "minimin" else 0.0
             return Grid.for_adaptive(task, adaptation, sample.sampling.size, given, self.lam)
-        if family := WIDTH_KERNELS.get(self.kernel):
+        if family := WIDTH_KERNELS.get(self._kernel_name):
             if self.sigma is None:
                 return Grid.for_widths(task, family, margin, self.lam)
             return Grid.for_kernel(task, Setting(family(self.sigma), self.sigma, margin), self.lam)
-        degree = 1 if self.kernel == "linear" else self.degree
-        kernel = self.custom or Polynomial(degree, sample.x.intercept)
+        degree = 1 if self.kernel == "linear" else int(self.degree or 3)
+        kernel = (
+            self.kernel
+            if isinstance(self.kernel, Custom)
+            else Polynomial(degree, sample.x.intercept)
+        )
         return Grid.for_kernel(task, Setting(kernel, None, margin), self.lam)
 
     def _require_room(self, task: Task, grid: Grid) -> None:
@@ -169,6 +199,7 @@ class SVREstimator(PointEstimator[SVREstimate]):
             basis.require_room(grid.settings[grid.first_settings[-1]].kernel, task.distinct_x)
 
     def _problem(self, task: Task, adaptation: Adaptation | None, setting: Setting) -> Problem:
+        """The programme above, for this kernel and all λ."""
         if adaptation is not None:
             setting = setting._replace(kernel=adaptation.final_kernel)
         return task.problem(setting, use_osqp=self.solver == "osqp")
@@ -188,7 +219,7 @@ class SVREstimator(PointEstimator[SVREstimate]):
             equations[""] = Equation.of(sample.x.columns, intercept, coef)
         return SVREstimate(
             equations,
-            line if equations else KernelCurve(scaling, solution.function),
+            Line() if equations else KernelCurve(scaling, solution.function),
             solution,
             scaling,
             self._loss(sample),

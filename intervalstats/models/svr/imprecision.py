@@ -1,7 +1,6 @@
 """The part of a support vector fit's results that shows what the intervals leave open."""
 
-import copy
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any, Self
 
@@ -11,29 +10,25 @@ import pandas as pd
 from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.effects.curves import Effect
-from intervalstats.inference.base import Inference
-from intervalstats.inference.replicates import ByReplicates
-from intervalstats.models.base.inferred import Prediction
-from intervalstats.models.base.plotting import PlottedResults
-from intervalstats.models.base.results import ComparisonColumn
 from intervalstats.models.svr.estimator import SVREstimate
-from intervalstats.models.svr.hidden import hidden_regression
 from intervalstats.models.svr.smoother import Smoother
 from intervalstats.report import imprecision, tables
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import Cell, Numbers, figure
 from intervalstats.report.summary import Summary, Table
 from intervalstats.report.tables import Hint
+from intervalstats.results import plots
+from intervalstats.results.prediction import Prediction
+from intervalstats.results.report import Report
+from intervalstats.results.results import Results
 from intervalstats.wording import listing
 
 #: A summary says so if the penalty takes more than this share of a coefficient.
 _NOTICEABLE = 0.1
 
 
-class ImpreciseResults(PlottedResults[Any, SVREstimate]):
+class ImpreciseResults(Results[Any, SVREstimate]):
     """Ranges, and inference for the hidden values or for the rule's own fit."""
-
-    _shows_range = True
 
     @cached_property
     def _smoother(self) -> Smoother:
@@ -79,9 +74,6 @@ class ImpreciseResults(PlottedResults[Any, SVREstimate]):
         new = self._rows(data)
         return self._by_row(new.spread_out(self._smoother.prediction_ranges, (2,)), new.index)
 
-    def _from_replicates(self, replicates: ByReplicates) -> Inference:
-        return hidden_regression(self.model.estimator, self._fit, self.model.sample, replicates)
-
     @property
     def _is_for_hidden(self) -> bool:
         return self._replicates is not None and self._inference is not self._replicates
@@ -89,9 +81,7 @@ class ImpreciseResults(PlottedResults[Any, SVREstimate]):
     def _aimed_at(self, target: str) -> Self:
         if checks.choice("target", target, ("hidden", "fit")) == "hidden":
             return self
-        results = copy.copy(self)
-        results._inference = self._bootstrapped()
-        return results
+        return type(self)(self.model, self._fit, self._bootstrapped(), self._replicates)
 
     def conf_int(self, alpha: float = 0.05, target: str = "hidden") -> pd.DataFrame:
         """Give confidence limits for the coefficients, after :meth:`bootstrap`.
@@ -109,7 +99,7 @@ class ImpreciseResults(PlottedResults[Any, SVREstimate]):
         DataFrame
             The limits in the columns 0 and 1, as in statsmodels.
         """
-        return PlottedResults.conf_int(self._aimed_at(target), alpha)
+        return Results.conf_int(self._aimed_at(target), alpha)
 
     def get_prediction(self, data: Any = None, target: str = "hidden") -> Prediction:
         """Predict, with a confidence interval for each prediction, after :meth:`bootstrap`.
@@ -126,7 +116,7 @@ class ImpreciseResults(PlottedResults[Any, SVREstimate]):
         Prediction
             Call its ``summary_frame(alpha)`` for the table.
         """
-        return PlottedResults.get_prediction(self._aimed_at(target), data)
+        return Results.get_prediction(self._aimed_at(target), data)
 
     def summary(self, alpha: float = 0.05, target: str = "hidden") -> Summary:
         """Describe the model, its fit and its coefficients.
@@ -143,16 +133,29 @@ class ImpreciseResults(PlottedResults[Any, SVREstimate]):
         Summary
             A table to print. It also has ``as_html``, ``as_latex`` and ``as_csv``.
         """
-        return PlottedResults.summary(self._aimed_at(target), alpha)
+        return Results.summary(self._aimed_at(target), alpha)
 
     def _columns(self, alpha: float) -> dict[str, Array]:
         if not self._fit.equations:
             return {}
         return {**super()._columns(alpha), "lower": self._ranges[:, 0], "upper": self._ranges[:, 1]}
 
-    def _tables(self, tidy: pd.DataFrame, alpha: float) -> list[Table]:
-        if tidy.empty or not (self._replicates is None or self._is_for_hidden):
-            return super()._tables(tidy, alpha)
+    def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
+        report = super()._report(tidy, alpha)
+        report.notes = self._imprecision_notes()
+        wanted = "confidence intervals and tests" if len(tidy) else "confidence bands"
+        advice = f"For {wanted}, call .bootstrap() on these results."
+        report.table_notes = [advice] * (self._replicates is None)
+        if len(tidy) and (self._replicates is None or self._is_for_hidden):
+            report.tables = [self._range_table(tidy, alpha)]
+        if len(tidy) and self._is_for_hidden:
+            for key, row in zip(self._fit.keys, tidy.itertuples(), strict=True):
+                limits = Numbers("[{}, {}]", (row.conf_low, row.conf_high))
+                report.cells[key] = report.cells[key][0], limits
+            report.cell_notes = ["In brackets below each estimate is its 95% confidence interval."]
+        return report
+
+    def _range_table(self, tidy: pd.DataFrame, alpha: float) -> Table:
         header = ["", "coef", "range"]
         rows: list[list[Cell]] = [
             [row.term, figure(row.estimate), Numbers("[{}, {}]", (row.lower, row.upper))]
@@ -162,7 +165,7 @@ class ImpreciseResults(PlottedResults[Any, SVREstimate]):
             header += ["p-value", *tables.limit_headings(alpha)]
             for cells, row in zip(rows, tidy.itertuples(), strict=True):
                 cells += [figure(row.pvalue, ".3f"), figure(row.conf_low), figure(row.conf_high)]
-        return [Table(header, rows)]
+        return Table(header, rows)
 
     def _imprecision_notes(self) -> list[str]:
         estimator, notes = self.model.estimator, []
@@ -198,21 +201,6 @@ class ImpreciseResults(PlottedResults[Any, SVREstimate]):
         )
         return [meaning, *notes]
 
-    def _table_notes(self, tidy: pd.DataFrame) -> list[str]:
-        wanted = "confidence intervals and tests" if len(tidy) else "confidence bands"
-        return [f"For {wanted}, call .bootstrap() on these results."] * (self._replicates is None)
-
-    def comparison_column(self) -> ComparisonColumn:
-        """:meta private:"""
-        column = super().comparison_column()
-        if self._is_for_hidden and self._fit.equations:
-            for key, limits in zip(self._fit.keys, self.conf_int().to_numpy(), strict=True):
-                column.cells[key] = column.cells[key][0], Numbers("[{}, {}]", tuple(limits))
-            column.notes.insert(
-                0, "In brackets below each estimate is its 95% confidence interval."
-            )
-        return column
-
     def plot(
         self,
         ax: Axes | None = None,
@@ -242,14 +230,13 @@ class ImpreciseResults(PlottedResults[Any, SVREstimate]):
         matplotlib.axes.Axes
             The axes.
         """
-        results = copy.copy(self) if not checks.flag("show_range", show_range) else self
-        results._shows_range = show_range
-        return PlottedResults.plot(results, ax, x, alpha)
+        draw = partial(self._draw, alpha=alpha, show_range=checks.flag("show_range", show_range))
+        return plots.data_and_fit(self.model, draw, ax, x)
 
-    def _draw_effect(self, ax: Axes, effect: Effect, alpha: float) -> Array:
+    def _draw(self, ax: Axes, effect: Effect, alpha: float, show_range: bool = True) -> Array:
         x, alpha = effect.predictors, checks.proportion("alpha", alpha)
         bands, level = {}, f"{100 * (1 - alpha):g}%"
-        if self._shows_range and self.model.sample.spr.any():
+        if show_range and self.model.sample.spr.any():
             bands["light"] = "range left open", tuple(self._smoother.prediction_ranges(x).T)
         if self._replicates is not None:
             bands["dark"] = "sampling variation", self._replicates.band(x, alpha)

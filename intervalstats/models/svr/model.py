@@ -1,23 +1,22 @@
 """The support vector regression model."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Iterable
 
-from intervalstats import checks
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
+from intervalstats.inference.base import Inference
 from intervalstats.inference.covariance import Covariance
-from intervalstats.kernels import KERNELS, Custom
-from intervalstats.losses import LOSSES, RULES
-from intervalstats.models.base.model import require_bounded
+from intervalstats.inference.replicates import ByReplicates
+from intervalstats.models.base import model_class, require_bounded
 from intervalstats.models.hidden_point import PointModel
-from intervalstats.models.svr.estimator import WIDTH_KERNELS, SVREstimator
+from intervalstats.models.svr.estimator import SVREstimate, SVREstimator
+from intervalstats.models.svr.hidden import hidden_regression
+from intervalstats.models.svr.options import WIDTH_KERNELS, SVROptions, check_lam
 from intervalstats.models.svr.results import SVRResults
 
-MAX_DEGREE = 10
 
-
-class SVR(PointModel[SVREstimator, SVRResults]):
+@model_class
+class SVR(SVROptions, PointModel[SVREstimator, SVRResults]):
     r"""Minimin or minimax support vector regression, for an interval that hides a point.
 
     It minimises the lower or the upper empirical risk, plus a penalty, over the function space
@@ -65,7 +64,7 @@ class SVR(PointModel[SVREstimator, SVRResults]):
         for the fit, from 0 to 1. By default it is 0, or chosen from the data if the kernel is
         adaptive.
     **options
-        Those of :class:`~intervalstats.Model`. There are 5 folds by default.
+        Those of :class:`~intervalstats.Model`.
 
     References
     ----------
@@ -88,61 +87,8 @@ class SVR(PointModel[SVREstimator, SVRResults]):
     """
 
     name, title, results = "svr", "Interval Support Vector Regression", SVRResults
+    method = SVREstimator
     why_point_predictors = "the representer theorem, on which it rests, fails for one"
-
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any = None,
-        rule: str = "minimax",
-        loss: str = "squared",
-        epsilon: float = 0,
-        kernel: str | Callable[..., Any] = "linear",
-        lam: float | None = None,
-        sigma: float | None = None,
-        scale: bool = True,
-        solver: str = "auto",
-        *,
-        delta: float | None = None,
-        degree: int | None = None,
-        rank: int | None = None,
-        margin: float | None = None,
-        **options: Any,
-    ) -> None:
-        estimator = SVREstimator(
-            rule=checks.choice("rule", rule, RULES),
-            loss=checks.choice("loss", loss, LOSSES),
-            epsilon=checks.non_negative("epsilon", epsilon),
-            kernel="custom" if callable(kernel) else checks.choice("kernel", kernel, KERNELS),
-            custom=Custom(kernel) if callable(kernel) else None,
-            lam=None if lam is None else _check_lam(lam),
-            sigma=None if sigma is None else checks.positive("sigma", sigma),
-            scale=checks.flag("scale", scale),
-            solver=checks.choice("solver", solver, ("auto", "osqp")),
-            delta=None if delta is None else checks.positive("delta", delta),
-            degree=3 if degree is None else checks.whole("degree", degree, 1),
-            rank=None if rank is None else checks.whole("rank", rank, 1),
-            margin=None if margin is None else checks.non_negative("margin", margin),
-        )
-        if margin is not None and margin > 1:
-            raise InputError(
-                f"margin is a share of each interval's half-width, from 0 to 1, not {margin:g}."
-            )
-        if estimator.degree > MAX_DEGREE:
-            raise InputError(
-                f"degree can be {MAX_DEGREE} at most. For more, use kernel='gaussian'."
-            )
-        for option, value, applies, needs in (
-            ("sigma", sigma, estimator.kernel in WIDTH_KERNELS, "kernel='gaussian' or 'laplacian'"),
-            ("degree", degree, kernel == "polynomial", "kernel='polynomial'"),
-            ("margin", margin or None, rule == "minimin", "rule='minimin'"),
-            ("delta", delta, loss == "huber", "loss='huber'"),
-        ):
-            if value is not None and not applies:
-                raise InputError(
-                    f"{option} has no effect without {needs}. Add that, or leave it out."
-                )
-        super().__init__(endog, exog, estimator, **options)
 
     def _check(self, sample: Sample) -> None:
         if self.estimator.rule == "minimax":
@@ -154,6 +100,10 @@ class SVR(PointModel[SVREstimator, SVRResults]):
                 "or give a finite limit. If you only need predictions, rule='minimin' serves too, "
                 "but the open ends leave its coefficients unbounded.",
             )
+
+    def by_replicates(self, estimate: SVREstimate, replicates: ByReplicates) -> Inference:
+        """:meta private:"""
+        return hidden_regression(self.estimator, estimate, self.sample, replicates)
 
     def fit_path(self, lams: Iterable[float]) -> list[SVRResults]:
         """Fit the model at each of several penalties.
@@ -178,17 +128,9 @@ class SVR(PointModel[SVREstimator, SVRResults]):
         >>> [round(float(fit.params["alcohol"]), 2) for fit in model.fit_path([10, 1e-4])]
         [0.05, 0.42]
         """
-        lams = [_check_lam(lam) for lam in lams]
-        if self.estimator.kernel in WIDTH_KERNELS and self.estimator.sigma is None:
+        lams = [check_lam(lam) for lam in lams]
+        if self._kernel_name in WIDTH_KERNELS and self.estimator.sigma is None:
             raise InputError("A path of lam needs a fixed kernel. Give the model a sigma.")
         path = self.estimator.path(self.estimator.net_of_offset(self.sample), lams)
         covariance = Covariance.default(self.sample.sampling)
-        return [SVRResults(self, fit, self._inference(fit, covariance)) for fit in path]
-
-
-def _check_lam(lam: Any) -> float:
-    return checks.positive(
-        "lam",
-        lam,
-        " The penalty makes the fit unique; leave lam out to choose it by cross-validation.",
-    )
+        return [SVRResults(self, fit, self.by_formula(fit, covariance)) for fit in path]

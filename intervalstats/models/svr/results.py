@@ -16,9 +16,10 @@ from intervalstats.models.svr.imprecision import ImpreciseResults
 from intervalstats.models.svr.relevance import relevance
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
-from intervalstats.report.cells import Numbers, figure
+from intervalstats.report.cells import Cell, Numbers, figure
 from intervalstats.report.summary import Fact, Table
 from intervalstats.report.tables import Hint, Measure
+from intervalstats.results.report import Report
 
 
 class RiskBounds(NamedTuple):
@@ -28,12 +29,6 @@ class RiskBounds(NamedTuple):
 
 class SVRResults(ImpreciseResults):
     """A support vector fit. ``params`` exists for the linear kernel, in the data's units."""
-
-    @cached_property
-    def _fitted(self) -> Array:
-        offset = self.model.sample.x.offset
-        values = self._fit.scaling.restore(self._fit.solution.values)
-        return values if offset is None else values + offset
 
     @property
     def lam(self) -> float:
@@ -96,7 +91,9 @@ class SVRResults(ImpreciseResults):
         """The rule's residual, positive where the interval lies above the fit."""
         sample = self.model.sample
         below = representative(sample.lower, sample.upper) < self._fitted
-        return self._by_row(np.where(below, -1, 1) * self._distance(self.model.rule) + 0.0)
+        return self._by_row(
+            np.where(below, -1, 1) * self._distance(self.model.estimator.rule) + 0.0
+        )
 
     def _distance(self, rule: str) -> Array:
         return residual(rule, self.model.sample.lower, self.model.sample.upper, self._fitted)
@@ -145,7 +142,7 @@ class SVRResults(ImpreciseResults):
         >>> ax = fit.plot_cv()
         """
         table, ax = self.cv_results, canvas.axes(ax)
-        name = "lam" if self.model.lam is None else "sigma" if self.sigma else "margin"
+        name = "lam" if self.model.estimator.lam is None else "sigma" if self.sigma else "margin"
         for other in {"sigma", "margin"}.intersection(table.columns) - {name}:
             table = table[table[other] == getattr(self, other)]
         grid, loss, error = table[[name, "loss", "std_err"]].to_numpy().T
@@ -156,12 +153,22 @@ class SVRResults(ImpreciseResults):
             canvas.legend(ax)
         else:
             plots.validation(ax, grid, loss, error, {f"chosen {label}": getattr(self, name)})
-        units = ", standardised data" if self.model.scale else ""
-        canvas.label(ax, label, f"held-out {self.model.rule} risk{units}")
+        units = ", standardised data" if self.model.estimator.scale else ""
+        canvas.label(ax, label, f"held-out {self.model.estimator.rule} risk{units}")
         return ax
 
-    def _description(self) -> list[Fact]:
-        model, fit = self.model, self._fit
+    def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
+        report = super()._report(tidy, alpha)
+        report.settings, report.measures = self._settings(), self._measures()
+        report.notes += self._fit_notes()
+        if self._fit.adaptation is not None and not self.relevance.empty:
+            shares = self.relevance.sort_values(ascending=False, kind="stable")
+            rows: list[list[Cell]] = [[str(k), figure(v, ".3f")] for k, v in shares.items()]
+            report.tables = [Table(["", "relevance"], rows)]
+        return report
+
+    def _settings(self) -> list[Fact]:
+        model, fit = self.model.estimator, self._fit
 
         def tuned(value: float, given: float | None) -> Numbers:
             how = "given" if given is not None else "chosen"
@@ -174,7 +181,7 @@ class SVRResults(ImpreciseResults):
             facts.append(("delta", figure(fit.loss.delta, ".4g")))
         facts += [
             ("epsilon", figure(model.epsilon, ".4g")),
-            ("Kernel", model.kernel),
+            ("Kernel", model._kernel_name),
             ("k(x, x')", fit.solution.function.kernel.formula),
             ("lambda", tuned(self.lam, model.lam or (None if fit.search else self.lam))),
         ]
@@ -184,13 +191,7 @@ class SVRResults(ImpreciseResults):
             facts.append(("margin", tuned(self.margin, model.margin)))
         return [*facts, ("Solver", fit.solution.method)]
 
-    def _tables(self, tidy: pd.DataFrame, alpha: float) -> list[Table]:
-        if self._fit.adaptation is None or self.relevance.empty:
-            return super()._tables(tidy, alpha)
-        shares = self.relevance.sort_values(ascending=False, kind="stable")
-        return [Table(["", "relevance"], [[str(k), figure(v, ".3f")] for k, v in shares.items()])]
-
-    def _statistics(self) -> list[Fact]:
+    def _measures(self) -> list[Fact]:
         lower, upper = self.risk_bounds
         return [
             Measure("Lower risk", lower),
@@ -200,9 +201,9 @@ class SVRResults(ImpreciseResults):
             ("Duality gap", figure(self.duality_gap, ".1e")),
         ]
 
-    def _notes(self) -> list[str]:
-        fit, notes = self._fit, self._imprecision_notes()
-        if self.model.scale:
+    def _fit_notes(self) -> list[str]:
+        fit, notes = self._fit, list[str]()
+        if self.model.estimator.scale:
             notes.append(Hint("Lambda, the kernel and the objective refer to standardised data."))
         if fit.adaptation is not None:
             notes += _adaptation_notes(fit.adaptation)
@@ -228,11 +229,11 @@ class SVRResults(ImpreciseResults):
     def _penalty_decides(self) -> bool:
         """Whether no row has a loss to speak of. A smooth loss always leaves a sliver."""
         fit, sample = self._fit, self.model.sample
-        if self.model.rule == "minimax" and (sample.spr > fit.loss.epsilon).any():
+        if self.model.estimator.rule == "minimax" and (sample.spr > fit.loss.epsilon).any():
             return False
         if self.margin:  # the narrowed intervals may be missed where the data's are hit
             return bool(fit.lam * fit.solution.alpha @ fit.solution.values >= 0.99 * self.objective)
-        distance, unit = self._distance(self.model.rule), fit.scaling.y_unit
+        distance, unit = self._distance(self.model.estimator.rule), fit.scaling.y_unit
         risk = mean(fit.loss.in_units_of(unit)(distance / unit), sample.weights)
         share = (distance.max() - fit.loss.epsilon) / response_size(sample, centered=True)[1]
         return bool(share <= 1e-6 or (share <= 0.02 and risk <= 0.1 * self.objective))

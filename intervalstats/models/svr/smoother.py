@@ -10,8 +10,7 @@ from intervalstats import memory
 from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
-from intervalstats.inference.estimate import Parameters
-from intervalstats.inference.identification import Directions
+from intervalstats.inference.identification import DirectionOfPrediction, Directions
 from intervalstats.inference.projection import Projection
 from intervalstats.kernels import Kernel, Polynomial
 from intervalstats.models.svr.estimator import SVREstimate
@@ -67,9 +66,9 @@ class Smoother:
             linear = replace(self.fit.scaling, y_center=0.0, y_unit=1.0)
             coef = [linear.coefficients(column, self.intercept) for column in self.whitener.T]
             equations[part] = replace(equation, coef=np.transpose(coef))
-        return Directions(equations, self._prediction_directions)
+        return Directions(equations, DirectionOfPrediction(self._prediction_directions))
 
-    def _prediction_directions(self, parameters: Parameters, x: Predictors) -> Array:
+    def _prediction_directions(self, x: Predictors) -> Array:
         return self._at(x) @ self.whitener
 
     def _at(self, x: Predictors) -> Array:

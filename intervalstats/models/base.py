@@ -2,12 +2,13 @@
 
 import copy
 import inspect
+import re
 import sys
-from abc import ABC, abstractmethod
 from collections import ChainMap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, InitVar, dataclass, fields, replace
+from functools import wraps
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -22,10 +23,12 @@ from intervalstats.effects.curves import vary
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference.base import Inference
 from intervalstats.inference.covariance import COV_TYPES, Covariance, require_series
-from intervalstats.inference.estimate import Influence
+from intervalstats.inference.estimate import Estimate, Influence
 from intervalstats.inference.estimator import Estimator
 from intervalstats.inference.formula import ByFormula
-from intervalstats.report import canvas
+from intervalstats.inference.linear import spans
+from intervalstats.inference.replicates import ByReplicates
+from intervalstats.report import canvas, distribution_plots
 from intervalstats.report.canvas import Axes
 from intervalstats.resampling.folds import Splitting
 from intervalstats.resampling.parallel import check_jobs
@@ -34,6 +37,7 @@ from intervalstats.wording import listing, near_match, quote, rows
 
 T = TypeVar("T", bound=Estimator[Any])
 R = TypeVar("R")
+C = TypeVar("C", bound=type)
 
 _OTHER_NAMES = {
     **dict.fromkeys(("lambda", "lambda_", "alpha"), "lam"),
@@ -51,7 +55,33 @@ class _Formula:
     variables: Mapping[str, Any]
 
 
-class Model(ABC, Generic[T, R]):
+@dataclass_transform(eq_default=False)
+def model_class(cls: C) -> C:
+    """Give a model the constructor of a dataclass, with a helpful error for an unknown option.
+
+    Its arguments are the data, the fields of its own options, and those of :class:`Model`. So each
+    option is declared once, and editors still see it.
+    """
+    made: Any = dataclass(eq=False, repr=False)(cls)
+    construct = made.__init__
+    construct.__annotations__ |= {"endog": Any, "exog": Any}
+    known = inspect.signature(construct).parameters
+
+    @wraps(construct)
+    def checked(self: "Model[Any, Any]", *args: Any, **options: Any) -> None:
+        _refuse_unknown([name for name in options if name not in known], self.name, self.options())
+        construct(self, *args, **options)
+
+    # A dataclass lists its bases' keywords first, and a reader wants the model's own first.
+    own = inspect.signature(cls.__bases__[0]).parameters
+    ordered = sorted(known.values(), key=lambda p: p.kind == p.KEYWORD_ONLY and p.name not in own)
+    vars(checked)["__signature__"] = inspect.Signature(ordered)
+    made.__init__ = checked
+    return cls
+
+
+@model_class
+class Model(Generic[T, R]):
     """Data and options, ready to be fitted. These options are common to all models.
 
     Parameters
@@ -62,8 +92,6 @@ class Model(ABC, Generic[T, R]):
     exog : array_like or None
         The predictors, without a constant: a table, or an array of shape (n, p) or, for
         intervals, (n, p, 2).
-    estimator : Estimator
-        The method and its options. Each model class makes its own.
     weights : str or array_like, optional
         A column's name, or one weight for each row.
     weight_type : {"sampling", "frequency"}, optional
@@ -79,53 +107,47 @@ class Model(ABC, Generic[T, R]):
     missing_end : {"raise", "open", "drop"}
         What to do with rows that lack one end.
     cv : int or splitter, optional
-        The folds that choose any tuning value left at ``None``.
+        The folds that choose any tuning value left at ``None``. By default there are 5 for
+        ``svr`` and 10 for the lassos.
     seed : int
         The seed that assigns rows to folds.
     n_jobs : int, optional
         The number of processes for the folds, as in joblib.
     intercept : bool
         Whether to add a constant to arrays. A formula says ``0 +`` instead.
-    **unknown
-        Any other option is refused, with the nearest valid name.
     """
 
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any,
-        estimator: T,
-        *,
-        weights: Any = None,
-        weight_type: str | None = None,
-        groups: Any = None,
-        strata: Any = None,
-        missing: str = "drop",
-        missing_end: str = "raise",
-        cv: Any = None,
-        seed: int = 0,
-        n_jobs: int | None = None,
-        intercept: bool = True,
-        **unknown: Any,
-    ) -> None:
-        _refuse_unknown(unknown, self.name, [parameter.name for parameter in self.options()])
-        if weight_type is not None and weights is None:
+    endog: InitVar[Any]
+    exog: InitVar[Any] = None
+    _: KW_ONLY
+    weights: Any = None
+    weight_type: str | None = None
+    groups: Any = None
+    strata: Any = None
+    missing: str = "drop"
+    missing_end: str = "raise"
+    cv: Any = None
+    seed: int = 0
+    n_jobs: int | None = None
+    intercept: bool = True
+
+    def __post_init__(self, endog: Any, exog: Any) -> None:
+        self.estimator = self._estimator()
+        if self.weight_type is not None and self.weights is None:
             raise InputError(
                 "weight_type has no effect without weights. Add them, or leave it out."
             )
         rule = MissingRule(
-            checks.choice("missing", missing, ("drop", "raise")),
-            checks.choice("missing_end", missing_end, ("raise", "open", "drop")),
+            checks.choice("missing", self.missing, ("drop", "raise")),
+            checks.choice("missing_end", self.missing_end, ("raise", "open", "drop")),
         )
-        splitting = Splitting.of(cv, seed, estimator.default_folds)
-        self.estimator = replace(estimator, splitting=splitting, n_jobs=check_jobs(n_jobs))
         self._array_columns: list[str] | None = None
         if not isinstance(endog, _Formula):
             text, frame, self._array_columns = from_arrays.tabulate(
-                endog, exog, checks.flag("intercept", intercept)
+                endog, exog, checks.flag("intercept", self.intercept)
             )
             endog = _Formula(text, frame, {})
-        elif intercept is not True:
+        elif self.intercept is not True:
             raise InputError("With a formula, drop the intercept by writing '0 +' in it.")
         self.formula = endog.text
         self.design = build_design(
@@ -133,16 +155,26 @@ class Model(ABC, Generic[T, R]):
             endog.data,
             endog.variables,
             rule,
-            weights=weights,
-            weight_type=weight_type,
-            groups=groups,
-            strata=strata,
-            by_level=estimator.by_level,
-            takes_bar=estimator.takes_bar,
+            weights=self.weights,
+            weight_type=self.weight_type,
+            groups=self.groups,
+            strata=self.strata,
+            by_level=self.estimator.by_level,
+            takes_bar=self.estimator.takes_bar,
         )
-        self._groups, self._strata = copy.copy(groups), copy.copy(strata)
+        for name in ("weights", "groups", "strata"):  # the caller may go on to change theirs
+            setattr(self, name, copy.copy(getattr(self, name)))
         self._check_predictors(self.sample.x, self.sample.index)
         self._check(self.sample)
+
+    def _estimator(self) -> T:
+        """The estimator, which checks the model's own options. The model then holds them tidied."""
+        own = {each.name for each in fields(self)} & {each.name for each in fields(self.method)}
+        splitting = Splitting.of(self.cv, self.seed, self.method.default_folds)
+        options = {name: getattr(self, name) for name in own} | {"n_jobs": check_jobs(self.n_jobs)}
+        estimator: T = self.method(**options, splitting=splitting)
+        vars(self).update({name: getattr(estimator, name) for name in own}, cv=splitting.cv)
+        return estimator
 
     @classmethod
     def from_formula(cls, formula: str, data: Any, *args: Any, **options: Any) -> Self:
@@ -169,18 +201,12 @@ class Model(ABC, Generic[T, R]):
         return cls(_Formula(formula, data, variables), None, *args, **options)
 
     @classmethod
-    def options(cls) -> list[inspect.Parameter]:
-        """The estimator's own options, then the common ones that a formula can take.
+    def options(cls) -> list[str]:
+        """The model's own options, then the common ones that a formula can take.
 
         :meta private:
         """
-        found = {**inspect.signature(cls).parameters, **inspect.signature(Model).parameters}
-        return [
-            parameter
-            for name, parameter in found.items()
-            if name not in ("endog", "exog", "estimator", "intercept")
-            and parameter.kind != parameter.VAR_KEYWORD
-        ]
+        return [name for name in list(inspect.signature(cls).parameters)[2:] if name != "intercept"]
 
     @property
     def sample(self) -> Sample:
@@ -232,7 +258,7 @@ class Model(ABC, Generic[T, R]):
         >>> model.fit(cov_type="HC1").bse.round(4).to_dict()
         {'Intercept': 0.1854, 'alcohol': 0.0181}
         """
-        for name in unknown.keys() & {parameter.name for parameter in self.options()}:
+        for name in unknown.keys() & set(self.options()):
             raise InputError(
                 f"{name} is an option of the model, not of fit(). Write "
                 f"{self.name}(formula, data, {name}=...).fit()."
@@ -241,10 +267,8 @@ class Model(ABC, Generic[T, R]):
         chosen = self._chosen_covariance(cov_type, cov_kwds or {})
         estimate = self.estimator.fit(self.sample)
         covariance = self._valid_covariance(chosen, use_t, estimate.influence)
-        return self.results(self, estimate, self._inference(estimate, covariance))
-
-    def _inference(self, estimate: Any, covariance: Covariance) -> Inference:
-        return ByFormula(estimate, covariance)
+        results: R = self.results(self, estimate, self.by_formula(estimate, covariance))
+        return results
 
     def _chosen_covariance(self, kind: str | None, kwds: Mapping[str, Any]) -> Covariance | None:
         needed = None if kind is None else _COV_KWDS.get(checks.choice("cov_type", kind, COV_TYPES))
@@ -294,8 +318,8 @@ class Model(ABC, Generic[T, R]):
         if groups is None and strata is None:
             return self.sample.sampling
         return self.sample.sampling.grouped(
-            self.design.labels(self._groups if groups is None else groups, "groups"),
-            self.design.labels(self._strata if strata is None else strata, "strata"),
+            self.design.labels(self.groups if groups is None else groups, "groups"),
+            self.design.labels(self.strata if strata is None else strata, "strata"),
         )
 
     def differs_from(self, other: "Model[Any, Any]") -> str:
@@ -345,10 +369,20 @@ class Model(ABC, Generic[T, R]):
             The axes.
         """
         effect, ax = vary(self.design, x), canvas.axes(ax)
-        y = self.sample.lower, self.sample.upper
-        canvas.shade(ax, effect.observed, y, self.sample.weights, canvas.limits(*y))
+        self.shade(ax, effect.observed)
         canvas.label(ax, effect.label, self.endog_names, levels=effect.levels)
         return ax
+
+    def shade(self, ax: Axes, x: canvas.Ends, *shown: Array) -> None:
+        """Draw the response at these positions, on an axis that has room for ``shown`` too.
+
+        :meta private:
+        """
+        y, log = (self.sample.lower, self.sample.upper), self.is_logarithmic
+        span = (
+            distribution_plots.log_axis(ax, "y", *y, *shown) if log else canvas.limits(*y, *shown)
+        )
+        canvas.shade(ax, x, y, self.sample.weights, span)
 
     def __repr__(self) -> str:
         return f"<{self.name} model of {self.formula}; call .fit() for its results>"
@@ -356,9 +390,6 @@ class Model(ABC, Generic[T, R]):
     if not TYPE_CHECKING:  # which would stop it from finding misspelt attributes
 
         def __getattr__(self, name: str) -> Any:
-            estimator = vars(self).get("estimator")
-            if estimator is not None and name in {field.name for field in fields(estimator)}:
-                return getattr(estimator, name)
             if not name.startswith("_") and hasattr(self.results, name):
                 raise UnavailableError(
                     f"This model has not been fitted. Call .fit() first, as in model.fit().{name}"
@@ -366,25 +397,55 @@ class Model(ABC, Generic[T, R]):
                 )
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
+    def __init_subclass__(cls) -> None:
+        """Write the common options into the docstring, in place of its entry ``**options``."""
+        super().__init_subclass__()
+        common = "weights : " + inspect.cleandoc(Model.__doc__ or "").partition("weights : ")[2]
+        cls.__doc__ = re.sub(
+            r"\*\*options\n.*", lambda _: common, inspect.cleandoc(cls.__doc__ or "")
+        )
+
     # What a model defines.
 
     #: What to do where no formula gives standard errors.
     without_formula = "Call .bootstrap() on the results, with block= for a series in time."
 
-    @property
-    @abstractmethod
-    def name(self) -> str:
-        """The model's name in ``intervalstats.formula.api``."""
+    #: The model's name in ``intervalstats.formula.api``, and the heading of its summary.
+    name: ClassVar[str]
+    title: ClassVar[str]
+    #: The classes of its estimator and of its results.
+    method: ClassVar[Any]
+    results: ClassVar[Any]
 
     @property
-    @abstractmethod
-    def title(self) -> str:
-        """The heading of the model's summary."""
+    def is_logarithmic(self) -> bool:
+        """Whether it is a model for the logarithm of the response.
 
-    @property
-    @abstractmethod
-    def results(self) -> Any:
-        """The class of the model's results."""
+        :meta private:
+        """
+        return False
+
+    def by_formula(self, estimate: Any, covariance: Covariance) -> Inference:
+        """The inference that ``fit`` gives.
+
+        :meta private:
+        """
+        return ByFormula(estimate, covariance)
+
+    def by_replicates(self, estimate: Any, replicates: ByReplicates) -> Inference:
+        """The inference that ``bootstrap`` gives.
+
+        :meta private:
+        """
+        return replicates
+
+    def nests(self, other: "Model[Any, Any]", estimate: Estimate) -> bool:
+        """Whether this model can give the fit of another to the same rows.
+
+        :meta private:
+        """
+        x, line = self.sample.x, estimate.indices(other.sample.x)[0]
+        return spans(x, line if x.offset is None else line - x.offset, self.sample.weights)
 
     def _check_predictors(self, x: Predictors, index: Any) -> None:
         """Refuse predictors that this model cannot take, at fit and at prediction."""
@@ -403,7 +464,7 @@ def require_bounded(label: str, ends: tuple[Array, Array], index: Any, why: str)
         raise InputError(f"{label} has an open end in {rows(index[open_])} ({which}). {why}")
 
 
-def _refuse_unknown(unknown: Mapping[str, Any], owner: str, known: Sequence[str]) -> None:
+def _refuse_unknown(unknown: Iterable[str], owner: str, known: Sequence[str]) -> None:
     for name in unknown:
         hint = near_match(_OTHER_NAMES.get(name, name), known)
         raise InputError(

@@ -1,1 +1,0 @@
-"""What every estimator shares: reading data, prediction, inference, summaries and plots."""

@@ -1,0 +1,131 @@
+"""Which tests a fit allows, and the tests of whole terms and of nested models."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from intervalstats.arrays import Array
+from intervalstats.design.predictors import INTERCEPT
+from intervalstats.errors import InputError, UnavailableError
+from intervalstats.inference import hypotheses
+from intervalstats.inference.base import Inference
+from intervalstats.inference.statistics import Contrast
+from intervalstats.report.cells import figure
+from intervalstats.report.summary import Fact
+from intervalstats.wording import listing, near_match, quote
+
+if TYPE_CHECKING:
+    from intervalstats.results.results import Results
+
+
+@dataclass(frozen=True)
+class WaldTests:
+    """The Wald tests of one fit."""
+
+    inference: Inference
+    #: What to raise for a coefficient that has no error.
+    no_formula: UnavailableError
+
+    def restrictions(self, r_matrix: Any) -> tuple[Array, Array]:
+        """The R and q of R b = q. Hypotheses name ``params``, or the tested estimate's own."""
+        inference = self.inference
+        if (recoding := inference.shown.matrix) is None:
+            matrix, null = hypotheses.restrictions(r_matrix, inference.shown_estimate.keys)
+            return self._testable(matrix), null
+        try:
+            matrix, null = hypotheses.restrictions(r_matrix, inference.shown_estimate.keys)
+            matrix = matrix @ recoding
+        except InputError as error:
+            try:
+                matrix, null = hypotheses.restrictions(r_matrix, inference.estimate.keys)
+            except InputError:
+                raise error from None
+        return self._testable(matrix), null
+
+    def _testable(self, matrix: Array) -> Array:
+        estimate = self.inference.estimate
+        if np.isnan(self.inference.errors(Contrast(matrix))).any():
+            raise self.no_formula
+        if (held := matrix.any(axis=0) & estimate.constrained).any():
+            names = np.array(hypotheses.spelled(estimate.keys))[held].tolist()
+            raise InputError(
+                f"A constraint holds {listing(names)}, and no Wald test is valid there. "
+                "Test in a model without constraints, such as crm."
+            )
+        return matrix
+
+    def each(self, r_matrix: Any) -> Any:
+        return hypotheses.t_test(self.inference, *self.restrictions(r_matrix))
+
+    def together(self, r_matrix: Any, use_f: bool | None, adjust: bool | None) -> Any:
+        return hypotheses.wald_test(self.inference, *self.restrictions(r_matrix), use_f, adjust)
+
+    def of_terms(
+        self, skip_single: bool, combined: list[str], adjust: bool | None
+    ) -> list[tuple[str, Any]]:
+        """The name and the test of each term, and of the terms that contain each combined name."""
+        terms = np.array(self.inference.estimate.terms)
+        chosen = [(str(term), terms == term) for term in dict.fromkeys(terms)]
+        chosen = [(term, own) for term, own in chosen if not skip_single or own.sum() > 1]
+        for name in combined:
+            if not (own := np.char.find(terms, name) >= 0).any():
+                raise InputError(f"No term contains {quote(name)}.{near_match(name, terms)}")
+            chosen.append((name, own))
+        return [(name, self._all_zero(own, adjust)) for name, own in chosen]
+
+    def _all_zero(self, chosen: Array, adjust: bool | None) -> Any:
+        """The test that these coefficients are all zero, or None if it cannot be made."""
+        matrix = (np.flatnonzero(chosen)[:, None] == np.arange(len(chosen))).astype(float)
+        try:
+            return hypotheses.wald_test(self.inference, self._testable(matrix), 0, None, adjust)
+        except InputError:
+            return None
+
+    def facts(self) -> list[Fact]:
+        """The summary's test that no predictor matters, if it can be made."""
+        estimate = self.inference.estimate
+        slopes = np.array(estimate.terms) != INTERCEPT
+        if slopes[0] or not slopes.any():
+            return []
+        if np.isnan(self.inference.errors(Contrast())[slopes]).any():
+            return []
+        clustered = self.inference.covariance.kind == "cluster"
+        if (test := self._all_zero(slopes, clustered)) is None:
+            return [("Wald test", "too few clusters" if clustered else "not possible")]
+        is_f = test.distribution == "F"
+        return [
+            (f"Wald {test.distribution}", figure(float(test.statistic), ".2f")),
+            ("Wald df", f"{test.df_num:,}, {test.df_denom:,.0f}" if is_f else int(test.df_denom)),
+            ("Wald p-value", figure(float(test.pvalue), ".3g")),
+        ]
+
+
+def likelihood_ratio(
+    large: "Results[Any, Any]", small: "Results[Any, Any]"
+) -> tuple[float, float, int]:
+    """2 (ℓ_large − ℓ_small), its p-value and its degrees of freedom, where that test is valid."""
+    for fit in (large, small):
+        if fit._fit.llf is None:
+            raise UnavailableError(f"{fit.model.name} has no likelihood. Use wald_test().")
+    if not (large._inference.trusts_model and small._inference.trusts_model):
+        raise InputError(
+            "A likelihood-ratio test needs independent rows and a correct model, so it is not "
+            "valid with sampling weights, clusters, or robust or bootstrap errors. "
+            "Use wald_test() or wald_test_terms()."
+        )
+    if problem := large.model.differs_from(small.model):
+        raise InputError(
+            f"The two fits have different {problem}, so their likelihoods cannot be compared. "
+            "Drop the incomplete rows first, and give both the same data and response."
+        )
+    df = len(large._fit.vector) - len(small._fit.vector)
+    if df <= 0 or not large.model.nests(small.model, small._fit):
+        raise InputError(
+            f"{quote(small.model.formula)} is not a special case of "
+            f"{quote(large.model.formula)} with its options. Call compare_lr_test on the larger "
+            "model. To choose among models that are not nested, compare their AICs."
+        )
+    statistic = max(2 * (large._fit.llf - small._fit.llf), 0.0)
+    return statistic, float(special.chdtrc(df, statistic)), df
