@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.design import coding, functions, rules
-from intervalstats.design.evaluate import Expression, Pair
+from intervalstats.design.expression import Expression, Pair
 from intervalstats.design.functions import BUILT_IN, R_HABITS, RESERVED, TAKE_INTERVALS
 from intervalstats.design.syntax import BACKTICKED, NAME, STRING, Token
 from intervalstats.errors import FormulaError

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design.evaluate import Expression, Reading
+from intervalstats.design.expression import Expression, Reading
 from intervalstats.design.functions import Category, Ends, ends_of
 from intervalstats.design.missing import gaps_in
 from intervalstats.design.table import NamedColumns

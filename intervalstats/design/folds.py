@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design.evaluate import Reading
+from intervalstats.design.expression import Reading
 from intervalstats.design.factors import Atom
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.rules import Reach

@@ -232,8 +232,10 @@ def is_per_row(value: Any, nobs: int) -> bool:
     return isinstance(value, _ARRAYS) and value.shape[:1] == (nobs,)
 
 
-def tidy(values: pd.Series) -> pd.Series:
+def tidy(values: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:
     """A plain Series in which blank text is missing, and True and False are stored as such."""
+    if isinstance(values, pd.DataFrame):
+        return values
     column = values if type(values) is pd.Series else pd.Series(values)
     if _is_plain(column):
         return column

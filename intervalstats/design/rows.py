@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design.evaluate import Reading
+from intervalstats.design.expression import Reading
 from intervalstats.design.factors import Atom
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns

@@ -10,7 +10,7 @@ import pandas as pd
 from intervalstats.arrays import Array
 from intervalstats.design import coding, syntax
 from intervalstats.design.compile import Scope
-from intervalstats.design.evaluate import Expression, Reading
+from intervalstats.design.expression import Expression, Reading
 from intervalstats.design.factors import Atom
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.syntax import Token
