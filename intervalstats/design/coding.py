@@ -1,6 +1,8 @@
 """All that is asked of formulaic: expanding operators, its transforms, and coding factors."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,12 @@ from formulaic.errors import FormulaicError
 from formulaic.materializers import FactorValues
 from formulaic.utils.cast import as_columns
 
-from intervalstats.errors import InputError
+from intervalstats import memory
+from intervalstats.errors import InputError, TooLargeError
+from intervalstats.wording import count
+
+MAX_BASIS = 1_000  # the columns of a spline
+MAX_DEGREE = 100
 
 #: A product of atoms, each given by a name that formulaic can read. The intercept is ``("1",)``.
 Term = tuple[str, ...]
@@ -38,6 +45,21 @@ def expand(text: str) -> list[Term]:
 def is_stateful(function: Any) -> bool:
     """Whether this is a transform such as ``scale``, which keeps what it learns in ``_state``."""
     return getattr(function, "__is_stateful_transform__", False)
+
+
+def require_small_basis(label: str, transform: Any, args: Any, kwargs: Any, nobs: int) -> None:
+    """Refuse a spline or a polynomial that would take minutes to build, or not fit in memory."""
+    if not any(transform is TRANSFORMS[name] for name in ("bs", "cr", "cs", "cc", "poly")):
+        return
+    given = inspect.signature(transform).bind_partial(*args, **kwargs).arguments
+    df, degree = (x if isinstance(x := given.get(key), Real) else 0 for key in ("df", "degree"))
+    width = max(float(df), float(degree), np.size(given.get("knots", ())))
+    remedy = "A few are usually enough, as in bs(x, df=5) or poly(x, 3)."
+    if float(degree) > MAX_DEGREE:
+        raise TooLargeError(f"{label} is past the limit of {MAX_DEGREE} degrees. {remedy}")
+    if width > MAX_BASIS:
+        raise TooLargeError(f"{label} is past the limit of {MAX_BASIS:,} columns. {remedy}")
+    memory.require(4 * nobs * int(width), f"{label} on {count(nobs, 'row')}", "Use fewer columns.")
 
 
 def map_columns(value: Any, change: Callable[[Any], Any]) -> Any:

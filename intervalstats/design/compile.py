@@ -294,6 +294,9 @@ class _Compiler(ast.NodeTransformer):
         else:
             rule = rules.of_function(function, written, self._value_of)
 
+        if coding.is_stateful(function) and node.args and _is_pair(node.args[0]):
+            raise self._interval_in_transform(written)
+
         outer = self.as_stored, self.can_be_open
         self.as_stored |= function is RESERVED["C"]  # whole numbers stay whole as levels
         if function is functions.mid or function is functions.spr:
@@ -319,6 +322,14 @@ class _Compiler(ast.NodeTransformer):
             rule = replace(rule, unlagged=self._beside_lag(written))
         self.expression.needs_check |= rule is None
         return self._step(label, call, rule)
+
+    def _interval_in_transform(self, call: ast.Call) -> FormulaError:
+        text, interval = self._spell(call), self._spell(call.args[0])
+        of_mid, of_spr = (text.replace(interval, f"{x}({interval})", 1) for x in ("mid", "spr"))
+        return self.token.error(
+            f"{self._spell(call.func)}() takes numbers, and {interval} is an interval. "
+            f"Write {of_mid} for its centre, or {of_spr} for its half-width."
+        )
 
     def _beside_lag(self, lag: ast.Call) -> frozenset[str]:
         """The columns in a lag's options and groups, which are read in the row itself."""

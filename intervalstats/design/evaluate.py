@@ -30,7 +30,7 @@ from intervalstats.design.missing import (
 )
 from intervalstats.design.rules import ROW_BY_ROW, Reach, Rule
 from intervalstats.design.table import NamedColumns
-from intervalstats.errors import InputError
+from intervalstats.errors import InputError, TooLargeError
 from intervalstats.intervals import columns
 
 if TYPE_CHECKING:
@@ -102,6 +102,8 @@ class Run:
         try:
             with np.errstate(all="ignore", invalid="call", call=self._note_invalid):
                 return _plain(self.step(label, self._value, is_whole=True))
+        except TooLargeError:
+            raise
         except InputError as error:
             raise InputError(f"In {label}: {error}") from None
         except Exception as error:
@@ -231,6 +233,9 @@ class Run:
     def call(self, label: str, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         """A transform learns from the rows without gaps. Other calls get them if all rows fail."""
         if coding.is_stateful(function):
+            if args and isinstance(args[0], Ends):
+                raise InputError("This takes numbers. Put mid() or spr() around the interval.")
+            coding.require_small_basis(label, function, args, kwargs, len(self.index))
             kwargs["_state"] = self.expression.states.setdefault(label, {})
             if self.expression.in_fold and function is coding.TRANSFORMS["bs"]:
                 kwargs.setdefault("extrapolation", "extend")  # to the held-out extremes
@@ -253,7 +258,8 @@ class Run:
             if holds == "interval":
                 raise InputError(
                     f"{label} could not be evaluated ({error}), as {name!r} holds intervals. "
-                    f"Work on its ends, as in [np.sqrt(lower({name})), np.sqrt(upper({name}))]."
+                    f"Work on its ends, as in [np.sqrt(lower({name})), np.sqrt(upper({name}))], "
+                    f"or on its centre, as in bs(mid({name}), df=4)."
                 ) from error
 
 

@@ -105,6 +105,11 @@ R_HABITS = {
     "ifelse": "Write np.where(condition, yes, no).",
     "ns": "Write cr(x, df=4, constraints='center') for a natural spline.",
     "s": "Write bs(x, df=5) for a spline.",
+    "strata": (
+        "For a scale of each group's own, as in survreg, put the group after a bar: y ~ x | g. "
+        "For the strata of a survey, pass strata='g'."
+    ),
+    "cluster": "For standard errors that allow for clusters, pass groups='g'.",
     "pmin": "Write np.minimum(a, b).",
     "pmax": "Write np.maximum(a, b).",
     "TRUE": "Write True.",

@@ -126,6 +126,12 @@ class TestRemedies:
             ("lo ~ spr([a, half])", ".fillna()", "lo ~ spr([a, half.fillna(99)])"),
             ("[np.log(x), hi] ~ z", "np.maximum(end, 0)", "[np.log(np.maximum(x, 0)), hi] ~ z"),
             ("lo ~ ns(x, 4)", "constraints='center'", "lo ~ cr(x, df=4, constraints='center')"),
+            ("lo ~ x + strata(g)", "y ~ x | g", "lo ~ x | g"),
+            ("lo ~ bs([a, b])", "bs(mid([a, b]))", "lo ~ bs(mid([a, b]))"),
+            ("lo ~ poly([a, b], 2)", "poly(spr([a, b]), 2)", "lo ~ poly(spr([a, b]), 2)"),
+            ("lo ~ scale([a, b])", "scale(mid([a, b]))", "lo ~ scale(mid([a, b]))"),
+            ("lo ~ bs(t, df=4)", "bs(mid(t), df=4)", "lo ~ bs(mid(t), df=4)"),
+            ("lo ~ poly(t, 2)", "mid(t)", "lo ~ poly(mid(t), 2)"),
             ("lo ~ relevel(g, 'v')", "contr.treatment", "lo ~ C(g, contr.treatment('v'))"),
             ("lo ~ ifelse(x > 0, 1, 0)", "np.where", "lo ~ np.where(x > 0, 1, 0)"),
         ],
@@ -142,6 +148,34 @@ class TestRemedies:
         with refuses(re.escape(message)):
             design(before, data)
         assert len(design(after, data).sample) == 60
+
+    def test_a_spline_of_a_lagged_interval(self, data):
+        with refuses(r"mid\(\) or spr\(\) around the interval"):
+            design("lo ~ bs(lag([a, b]))", data)
+        assert len(design("lo ~ bs(mid(lag([a, b])))", data).sample) == 59
+
+    def test_a_cluster_term(self, data):
+        with refuses("groups='g'"):
+            design("lo ~ x + cluster(g)", data)
+        assert len(np.unique(design("lo ~ x", data, groups="g").sample.sampling.clusters)) == 3
+
+    @pytest.mark.parametrize(
+        "term",
+        [
+            "bs(x, df=60000)",
+            "bs(x, 60000)",
+            "bs(x, degree=900)",
+            "bs(x, knots=np.linspace(0, 1, 9999))",
+            "cr(x, df=60000)",
+            "cc(x, df=10**9)",
+            "cs(x, 5000)",
+            "poly(x, 60000)",
+            "poly(x, degree=500, raw=True)",
+        ],
+    )
+    def test_a_huge_basis(self, data, term):
+        with pytest.raises(ism.TooLargeError, match=r"past the limit.*bs\(x, df=5\)"):
+            design(f"lo ~ {term}", data)
 
     def test_the_logarithm_of_a_censored_concentration(self):
         mic = ism.Intervals([-np.inf, 0.5, 1, 32], [0.25, 0.5, 2, np.inf]).to_pandas()
