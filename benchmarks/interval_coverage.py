@@ -25,8 +25,9 @@ def main(family, samples=1000):
     found = Parallel(-1)(delayed(one_sample)(family, seed) for seed in range(samples))
     print(f"{samples:,} samples. At 95% the error of a share is {(0.0475 / samples) ** 0.5:.1%}.\n")
     print("| Interval | Coverage, or mean width |\n|---|--:|")
-    for name, value in pd.DataFrame(found).astype(float).mean().items():
-        print(f"| {name} | {value:{'.4g' if name.endswith(', width') else '.1%'}} |")
+    for name, values in pd.DataFrame(found).astype(float).items():
+        value = values.median() if name.endswith("median width") else values.mean()
+        print(f"| {name} | {value:{'.4g' if name.endswith(' width') else '.1%'}} |")
 
 
 if __name__ == "__main__":

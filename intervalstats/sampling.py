@@ -5,6 +5,7 @@ Standard errors, bootstrap replicates and folds all read this one record, so the
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,9 +13,59 @@ import pandas as pd
 from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.errors import InputError
-from intervalstats.wording import count, listing, quote, rows
+from intervalstats.wording import count, listing, quote
 
 WEIGHT_TYPES = ("sampling", "frequency")
+LONELY = ("raise", "adjust", "certainty")
+
+
+@dataclass(frozen=True)
+class ReplicateWeights:
+    """A survey's own replicates, shape (R, n). A variance is ``scale`` · Σ (θ_r − θ̄)²."""
+
+    weights: Array
+    scale: float
+    kind: str
+
+    @classmethod
+    def of(cls, columns: Array, weights: Array, kind: Any, rho: Any) -> "ReplicateWeights":
+        """From columns on the scale of the rows' ``weights``, with the scales of R's survey."""
+        number, fay = columns.shape[1], 0.5 if rho is None else checks.proportion("rho", rho)
+        if number < 2:
+            raise InputError("replicate_weights must name two or more columns.")
+        scales = {
+            "brr": 1 / number,
+            "fay": 1 / (number * (1 - fay) ** 2),
+            "jk1": (number - 1) / number,
+            "sdr": 4 / number,
+            "bootstrap": 1 / (number - 1),
+        }
+        kind = checks.choice(
+            "replicate_type", kind.lower() if isinstance(kind, str) else kind, scales
+        )
+        if rho is not None and kind != "fay":
+            raise InputError("rho has no effect without replicate_type='fay'. Leave it out.")
+        if not 0.5 < (ratio := columns.mean() / weights.mean()) < 2:
+            raise InputError(
+                f"The replicate weights are on average {ratio:.3g} times the weights, and each "
+                "must be a whole set of weights. If yours are factors, multiply them by the "
+                "weights."
+            )
+        if kind == "fay":  # each of Fay's factors is rho or 2 − rho
+            seen = 1 - np.median(np.abs(columns / weights[:, None] - 1))
+            if abs(seen - fay) > 0.1:
+                raise InputError(
+                    f"These replicate weights do not fit Fay's coefficient rho={fay:g}, since they "
+                    f"are typically {seen:.2f} or {2 - seen:.2f} times the weights. Give the rho "
+                    "that the survey's documentation states."
+                )
+        return cls(columns.T / weights.mean(), scales[kind], kind)
+
+    @cached_property
+    def df(self) -> int:
+        """The rank of the weights less one, as in R."""
+        sizes = np.linalg.eigvalsh(self.weights @ self.weights.T)
+        return int((sizes > 1e-12 * sizes[-1]).sum()) - 1
 
 
 @dataclass(frozen=True)
@@ -32,12 +83,16 @@ class Sampling:
     #: For each stratum, the units that were drawn but have no row in the fit. They still count,
     #: since it is chance that they have none.
     empty_units: Array | None = None
+    #: For each stratum, the number N_h of units in its population.
+    population: Array | None = None
+    #: What a stratum with one unit adds to a variance; see ``variance_factors``.
+    lonely: str = "raise"
+    replicates: ReplicateWeights | None = None
 
     @classmethod
-    def weighted(cls, weights: Array, weight_type: str | None, index: pd.Index) -> "Sampling":
+    def weighted(cls, weights: Array, weight_type: str | None) -> "Sampling":
         """The design for positive weights. Sampling weights are rescaled to a mean of one."""
-        fractional = weights != np.round(weights)
-        countable = not fractional.any() and weights.sum() < 2**53
+        countable = (weights == np.round(weights)).all() and weights.sum() < 2**53
         if weight_type is None:
             if countable and (weights != 1).any():
                 raise InputError(
@@ -49,19 +104,25 @@ class Sampling:
             weight_type = "frequency" if countable else "sampling"
         if checks.choice("weight_type", weight_type, WEIGHT_TYPES) == "sampling":
             return cls(weights / weights.mean(), weight_type)
-        if not countable:
-            cause = f"have a fraction in {rows(index[fractional])}"
+        if not min(2, len(weights)) <= weights.sum() < 2**53:
             raise InputError(
-                "Frequency weights count repeated rows, and these weights "
-                f"{cause if fractional.any() else 'are too large to be counts'}. "
-                "Correct them, or pass weight_type='sampling'."
+                "Frequency weights count observations, and these weights are too "
+                f"{'small' if weights.sum() < 2 else 'large'} to be counts: they add up to "
+                f"{weights.sum():g}. Correct them, or pass weight_type='sampling'."
             )
         return cls(weights)
 
-    def grouped(self, groups: pd.DataFrame | None, strata: pd.DataFrame | None) -> "Sampling":
+    def grouped(
+        self,
+        groups: pd.DataFrame | None,
+        strata: pd.DataFrame | None,
+        fpc: Array | None = None,
+        lonely: str = "raise",
+    ) -> "Sampling":
         """These weights with clusters and strata, from columns of labels.
 
         The rows of the fit come first in each frame. Any others are rows that were dropped.
+        ``fpc`` has the size of the stratum's population for each row of the fit.
         """
         n = len(self.weights)
         if strata is None:
@@ -84,16 +145,36 @@ class Sampling:
             clusters = cluster[:n]
             is_empty = (cluster > clusters.max()) & ~pd.Series(cluster).duplicated().to_numpy()
         empty = np.bincount(stratum[is_empty & (stratum >= 0)], minlength=size)[:size]
-        sampling = Sampling(self.weights, self.weight_type, clusters, stratum[:n], empty)
-        if len(lonely := np.flatnonzero(sampling.units_by_stratum < 2)):
-            first = np.unique(stratum[:n], return_index=True)[1][lonely]
-            names = [", ".join(map(str, row)) for row in strata.iloc[first].itertuples(index=False)]
+        first = np.unique(stratum[:n], return_index=True)[1]
+        population = None if fpc is None else fpc[first]
+        sampling = Sampling(
+            self.weights, self.weight_type, clusters, stratum[:n], empty, population, lonely
+        )
+        drawn, unit = sampling.units_by_stratum, "row" if groups is None else "cluster"
+
+        def named(which: Array) -> list[str]:
+            labels = strata.iloc[first[which]].itertuples(index=False)
+            return [", ".join(map(str, row)) for row in labels]
+
+        is_lonely = drawn < 2
+        if fpc is not None:
+            varies = np.bincount(stratum[:n], fpc != fpc[first][stratum[:n]]) > 0
+            if (wrong := varies | (fpc[first] < drawn)).any():
+                cause = "varies" if varies.any() else f"is below the number of {unit}s drawn"
+                where = listing(named(varies if varies.any() else wrong))
+                raise InputError(
+                    f"fpc {cause} in the stratum {where}. It must be the number of {unit}s in the "
+                    "stratum's population. If you have the share that was drawn, divide the "
+                    "number drawn by it."
+                )
+            is_lonely &= fpc[first] > 1  # a stratum that was taken whole has no variance
+        if lonely == "raise" and (names := named(is_lonely)):
             subject = f"stratum {quote(names[0])} has" if len(names) == 1 else ""
             raise InputError(
                 f"The {subject or f'strata {listing(names)} each have'} only one "
-                f"{'row' if groups is None else 'cluster'}, and a variance needs two. Merge such a "
-                "stratum with a similar one, keeping their clusters apart. To study a part of a "
-                "survey, keep all its rows and give the others a weight of 0."
+                f"{unit}, and a variance needs two. Pass lonely='certainty' if it was sure to be "
+                "drawn, and lonely='adjust' for a cautious variance if it was not. To study a part "
+                "of a survey, keep all its rows and give the others a weight of 0."
             )
         return sampling
 
@@ -104,6 +185,7 @@ class Sampling:
             weights=weights if self.is_frequency else weights / weights.mean(),
             clusters=None if self.clusters is None else self.clusters[keep],
             strata=None if self.strata is None else self.strata[keep],
+            replicates=None,
         )
 
     @property
@@ -151,18 +233,34 @@ class Sampling:
         filled = np.bincount(self.stratum_of_unit, self.copies, len(empty))
         return np.round(filled + empty).astype(int)
 
+    @cached_property
+    def variance_factors(self) -> Array:
+        """(1 − n_h / N_h) n_h / (n_h − 1), by which each stratum's sum of squares is multiplied.
+
+        A lonely unit counts once, measured from the mean of all ("adjust"), or not at all.
+        """
+        drawn = self.units_by_stratum
+        factors = np.where(drawn > 1, drawn / np.maximum(drawn - 1, 1), self.lonely == "adjust")
+        return factors if self.population is None else factors * (1 - drawn / self.population)
+
     @property
     def df(self) -> int:
         """The design's degrees of freedom: units minus strata, among the rows of the fit."""
+        if self.replicates:
+            return max(self.replicates.df, 1)
         return max(round(self.copies.sum()) - len(self.units_by_stratum), 1)
 
     @property
     def units_label(self) -> str:
         """``'31 clusters in 15 strata'``, ``'rows'``."""
+        if given := self.replicates:
+            return f"{len(given.weights):,} sets of replicate weights ({given.kind})"
         label = "observations" if self.has_repeats else "rows"
         if self.clusters is not None:
             label = count(len(self.copies), "cluster")
-        if self.strata is not None:
+        if self.population is not None:
+            label += " from a finite population"
+        if self.strata is not None and (self.strata.any() or self.population is None):
             number = len(self.units_by_stratum)
             label += f" in {number:,} {'stratum' if number == 1 else 'strata'}"
         return label

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design import folds
 from intervalstats.design.predictors import Predictors
@@ -16,7 +18,7 @@ from intervalstats.design.specification import NewRows, Specification, column_la
 from intervalstats.design.table import NamedColumns
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
-from intervalstats.sampling import Sampling
+from intervalstats.sampling import LONELY, ReplicateWeights, Sampling
 from intervalstats.wording import quote, rows
 
 
@@ -60,6 +62,17 @@ class Sample:
             sampling=self.sampling.take(keep, weights[keep]),
             row_data={name: values[keep] for name, values in self.row_data.items()},
         )
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The options of a survey besides its weights, clusters and strata, as the user gave them."""
+
+    fpc: Any = None
+    lonely: str = "raise"
+    replicate_weights: Any = None
+    replicate_type: str | None = None
+    rho: float | None = None
 
 
 @dataclass(frozen=True)
@@ -128,11 +141,56 @@ class Design:
         """
         if given is None:
             return None
-        found = [self._column(each, name) for each in self._names(given)]
-        if not found:
-            is_table = isinstance(given, pd.DataFrame)
-            found = [column for _, column in given.items()] if is_table else [given]
+        found = self._given(given, name)
+        if name == "groups" and len(found) > 1 and not isinstance(given, str):
+            one, *others = (str(getattr(column, "name", "name")) for column in found)
+            raise InputError(
+                "groups names several columns, which means stages of sampling in R and two-way "
+                f"clustering in Stata. For stages, give the first alone, as groups={one!r}. For "
+                "clusters that the columns name together, write "
+                f"groups={':'.join([one, *others])!r}. Two-way clustering is not available."
+            )
         return pd.concat([self._labels(each, name) for each in found], axis=1, ignore_index=True)
+
+    def _given(self, given: Any, name: str) -> list[Any]:
+        """The columns that an option names, or holds."""
+        if found := [self._column(each, name) for each in self._names(given)]:
+            return found
+        if isinstance(given, pd.DataFrame):
+            return [column for _, column in given.items()]
+        return list(given.T) if isinstance(given, np.ndarray) and given.ndim == 2 else [given]
+
+    def numbers(self, given: Any, name: str) -> Array:
+        """Numbers for the rows of the fit, with a column for each one that is named or given."""
+        index, found = self.sample.index, []
+        for each in self._given(given, name):
+            label = f"{name} {quote(each.name)}" if isinstance(each, pd.Series) else name
+            values = columns.to_numbers(self._aligned(each, name).iloc[: len(index)], label)
+            if (unknown := np.isnan(values)).any():
+                raise InputError(
+                    f"{label} is missing in {rows(index[unknown])}. Every row needs one."
+                )
+            found.append(values)
+        return np.column_stack(found)
+
+    def sampling(self, groups: Any, strata: Any, survey: Survey) -> Sampling:
+        """The sample's weights, with these clusters and strata."""
+        own, fpc = self.sample.sampling, survey.fpc
+        if own.replicates:
+            if any(each is not None for each in (groups, strata, fpc)):
+                raise InputError(
+                    "Replicate weights already hold the survey's clusters, strata and population "
+                    "sizes. Leave out groups, strata and fpc."
+                )
+            return own
+        if checks.choice("lonely", survey.lonely, LONELY) != "raise" and strata is None:
+            raise InputError("lonely has no effect without strata. Add them, or leave it out.")
+        if fpc is not None:
+            fpc = np.full(len(self.frame), fpc) if isinstance(fpc, Real) else fpc
+            fpc = self.numbers(fpc, "fpc")[:, 0]
+            strata = np.full(len(self.frame), "all") if strata is None else strata
+        labels = self.labels(groups, "groups"), self.labels(strata, "strata")
+        return own.grouped(*labels, fpc, survey.lonely)
 
     def _column(self, label: str, name: str) -> pd.Series:
         if label in self.all_columns and label not in self.frame.columns:
@@ -144,11 +202,12 @@ class Design:
         return columns.pick(self.frame, label)
 
     def _names(self, given: Any) -> list[str]:
-        names = _as_names(given)
+        names = _as_names(given, self.all_columns)
         known = all(name in self.all_columns for name in names)
         return names if known or len(names) not in (len(self.frame), len(self.used)) else []
 
-    def _labels(self, given: Any, name: str) -> pd.Series:
+    def _aligned(self, given: Any, name: str) -> pd.Series:
+        """The values for the rows of the fit, and then those for any dropped rows."""
         index = self.sample.index
         if (
             given.index.equals(index)
@@ -159,6 +218,10 @@ class Design:
         else:
             dropped = np.setdiff1d(np.arange(len(self.frame)), self.used, assume_unique=True)
             column = columns.align(given, self.frame.index, name).iloc[np.r_[self.used, dropped]]
+        return column
+
+    def _labels(self, given: Any, name: str) -> pd.Series:
+        index, column = self.sample.index, self._aligned(given, name)
         blank = columns.is_blank(column)
         if blank[: len(index)].any():
             raise InputError(
@@ -167,8 +230,11 @@ class Design:
         return column.mask(blank).reset_index(drop=True)
 
 
-def _as_names(given: Any) -> list[str]:
-    names = list(given) if isinstance(given, list | tuple) else [given]
+def _as_names(given: Any, known: pd.Index) -> list[str]:
+    """The names in an option: one, a list, or several joined by colons."""
+    if isinstance(given, str) and given not in known:
+        return [name.strip() for name in given.split(":")]
+    names = list(given) if isinstance(given, list | tuple | pd.Index) else [given]
     return names if all(isinstance(name, str) for name in names) else []
 
 
@@ -185,6 +251,7 @@ def build_design(
     by_level: bool,
     takes_bar: bool,
     row_data: Mapping[str, Any] | None = None,
+    survey: Survey = Survey(),
 ) -> Design:
     """Read a formula on a table, and drop the rows that cannot be fitted.
 
@@ -192,8 +259,8 @@ def build_design(
     an entry of ``Sample.row_data``, unchecked: its gaps drop no row.
     """
     frame, row_data = columns.as_frame(data), row_data or {}
-    options = weights, groups, strata, *row_data.values()
-    reserved = [name for given in options for name in _as_names(given)]
+    options = weights, groups, strata, survey.fpc, survey.replicate_weights, *row_data.values()
+    reserved = [name for given in options for name in _as_names(given, frame.columns)]
     spec = specify(formula, frame, variables, rule.missing_end, by_level, takes_bar, reserved)
     wanted = {*spec.column_names(), *reserved}
     needed = [label for name, label in column_labels(frame).items() if name in wanted]
@@ -213,15 +280,26 @@ def build_design(
     predictors = spec.predictors(
         {key: atom.values(readings[key], used) for key, atom in spec.atoms.items()}, index
     )
-    sampling = (
-        Sampling(values) if weights is None else Sampling.weighted(values, weight_type, index)
-    )
+    if survey.replicate_weights is not None:
+        if weights is None or weight_type == "frequency":
+            raise InputError(
+                "replicate_weights need the survey's main sampling weights. Give weights=."
+            )
+        weight_type = "sampling"
+    elif survey.replicate_type is not None or survey.rho is not None:
+        raise InputError("replicate_type and rho have no effect without replicate_weights.")
+    sampling = Sampling(values) if weights is None else Sampling.weighted(values, weight_type)
     carried = {name: _column(given, frame, name)[keep] for name, given in row_data.items()}
     sample = Sample(predictors, lower, upper, index, sampling, carried)
     notes = _edge_notes(spec, table)
     design = Design(sample, spec, frame, np.flatnonzero(keep), dropped, notes, all_columns, needed)
-    sampling = sampling.grouped(design.labels(groups, "groups"), design.labels(strata, "strata"))
-    return replace(design, sample=replace(sample, sampling=sampling))
+    if survey.replicate_weights is not None:
+        given = design.numbers(survey.replicate_weights, "replicate_weights")
+        replicates = ReplicateWeights.of(given, values, survey.replicate_type, survey.rho)
+        design = replace(
+            design, sample=replace(sample, sampling=replace(sampling, replicates=replicates))
+        )
+    return replace(design, sample=replace(sample, sampling=design.sampling(groups, strata, survey)))
 
 
 def _column(given: Any, frame: pd.DataFrame, name: str) -> Array:

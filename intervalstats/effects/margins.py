@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.effects.changes import Change
 from intervalstats.errors import InputError
-from intervalstats.inference.base import Columns, Inference
+from intervalstats.inference.base import Columns, Inference, one_sided
 from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.function import Outcome
-from intervalstats.inference.identification import PartlyIdentified
 from intervalstats.inference.statistics import STEP, Statistic, index_roots, partial_derivatives
 from intervalstats.report import tables
 from intervalstats.report.summary import Summary
@@ -67,6 +65,7 @@ class MarginalEffects:
     """
 
     _effects: dict[str, Columns]
+    _inference: Inference
     _tests: bool
     _statistic: str
     _title: str
@@ -97,17 +96,15 @@ class MarginalEffects:
             "levels. Each is averaged over the rows of the fit.",
             *(inference.notes if inference.label else [f"There are no errors. {advice}"]),
         ]
-        if isinstance(inference, PartlyIdentified) and inference.predicts and tests:
-            notes.append(
-                "The test statistic is therefore not dy/dx over its error. It is zero whenever the "
-                "intervals leave the sign of the effect open."
-            )
         statistic = "t" if np.isfinite(inference.least_df) else "z"
         title = f"Average Marginal Effects on the {outcome.title.title()}"
-        return cls(effects, tests, statistic, title, response, notes)
+        return cls(effects, inference, tests, statistic, title, response, notes)
 
-    def _table(self, alpha: float) -> pd.DataFrame:
-        parts = [pd.DataFrame(columns(alpha)) for columns in self._effects.values()]
+    def _table(self, alpha: float, side: str = "both") -> pd.DataFrame:
+        alpha, limits = self._inference.two_sided(alpha, side), ("conf_low", "conf_high")
+        parts = [
+            pd.DataFrame(one_sided(each(alpha), side, limits)) for each in self._effects.values()
+        ]
         tidy = pd.concat(parts, keys=list(self._effects), names=["term", "equation"]).reset_index()
         ends = ["lower", "upper"] if len(parts[0]) == 2 else [""]
         tidy = tidy.sort_values("equation", kind="stable", ignore_index=True)
@@ -125,13 +122,15 @@ class MarginalEffects:
         """The standard errors of the effects, or NaN if the fit has none."""
         return self._table(0.05).reindex(columns=["std_err"]).to_numpy()[:, 0]
 
-    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+    def summary_frame(self, alpha: float = 0.05, side: str = "both") -> pd.DataFrame:
         """Give the effects as a frame, under statsmodels' headings.
 
         Parameters
         ----------
         alpha : float
             The confidence intervals have the level ``1 - alpha``.
+        side : {"both", "upper", "lower"}
+            ``"upper"`` gives a one-sided upper limit at that level, and the lower one is infinite.
 
         Returns
         -------
@@ -139,7 +138,7 @@ class MarginalEffects:
             One row for each effect. If predictions are intervals, the first level of the index
             says whether it is an effect on the ``lower`` or the ``upper`` end.
         """
-        tidy = self._table(checks.proportion("alpha", alpha))
+        tidy = self._table(alpha, side)
         index = ["equation", "term"] if tidy["equation"].any() else ["term"]
         headings = {
             "estimate": "dy/dx",
@@ -165,7 +164,7 @@ class MarginalEffects:
         Summary
             The table, which has ``as_text``, ``as_html``, ``as_latex`` and ``as_csv``.
         """
-        tidy = self._table(checks.proportion("alpha", alpha))
+        tidy = self._table(alpha)
         blocks = tables.coefficient_tables(tidy, alpha, self._statistic, "dy/dx")
         return Summary(f"{self._title} of {self._response}", blocks, self._notes)
 

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
+from intervalstats.errors import InputError
 from intervalstats.inference.covariance import Covariance
 from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.function import Outcome
@@ -63,6 +65,9 @@ class WaldColumns:
 
 class Inference(ABC):
     """An estimate with its sampling distribution, by a formula or by replicates."""
+
+    #: Whether an interval misses on each side with α / 2. One around a range can spend α on either.
+    is_central = True
 
     def __init__(self, estimate: Estimate, covariance: Covariance) -> None:
         self.estimate = estimate
@@ -137,6 +142,25 @@ class Inference(ABC):
             return self.df
         return np.where(statistic.matrix != 0, self.df, np.inf).min(axis=1)
 
+    def joint_df(self, contrast: Contrast) -> float:
+        """The degrees of freedom of the covariance of several contrasts."""
+        return float(np.min(self.df_of(contrast)))
+
+    @property
+    def df_resid(self) -> int:
+        """The design's degrees of freedom or, without one, those of the first equation."""
+        sizes = [len(block.coef) for block in self.estimate.equations.values()]
+        return int(self.covariance.df_resid(sum(sizes[:1])))
+
+    def two_sided(self, alpha: float, side: str) -> float:
+        """The α of the two-sided interval whose limit on this side has the level 1 − ``alpha``."""
+        alpha = checks.proportion("alpha", alpha)
+        if checks.choice("side", side, ("both", "upper", "lower")) == "both" or not self.is_central:
+            return alpha
+        if alpha >= 0.5:
+            raise InputError(f"alpha must be below 0.5 for a one-sided limit, not {alpha:g}.")
+        return 2 * alpha
+
     def summarise(self, statistic: Statistic, null: Any = 0) -> Columns:
         """The statistic's row of a tidy table, with the two-sided test that it is ``null``."""
         value = statistic(self.estimate)
@@ -187,7 +211,7 @@ class Inference(ABC):
         contrast = Contrast(matrix)
         white = whitener(contrast.of(self.coef_root))
         distance = white @ (contrast(self.estimate) - null)
-        return Wald(float(distance @ distance), len(white), float(self.df_of(contrast).min()))
+        return Wald(float(distance @ distance), len(white), self.joint_df(contrast))
 
 
 class Derived(Inference):
@@ -228,11 +252,28 @@ class Derived(Inference):
     def errors(self, statistic: Statistic) -> Array:
         return self.source.errors(statistic)
 
+    def df_of(self, statistic: Statistic) -> Any:
+        return self.source.df_of(statistic)
+
+    def joint_df(self, contrast: Contrast) -> float:
+        return self.source.joint_df(contrast)
+
     def summarise(self, statistic: Statistic, null: Any = 0) -> Columns:
         return self.source.summarise(statistic, null)
 
     def band(self, x: Predictors, alpha: float, outcome: Outcome | None = None) -> Limits:
         return self.source.band(x, alpha, outcome)
+
+
+def one_sided(columns: dict[str, Array], side: str, endings: tuple[str, str]) -> dict[str, Array]:
+    """The columns with the limits on the other side made infinite. These end in ``endings``."""
+    if side == "both":
+        return columns
+    ending, end = (endings[0], -np.inf) if side == "upper" else (endings[1], np.inf)
+    return {
+        name: np.where(np.isnan(values), np.nan, end) if name.endswith(ending) else values
+        for name, values in columns.items()
+    }
 
 
 def whitener(root: Array) -> Array:

@@ -6,11 +6,21 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from intervalstats.arrays import Array, dense, scale_rows
+from intervalstats.arrays import Array, blocks, dense, scale_rows
 from intervalstats.errors import InputError
 from intervalstats.sampling import Sampling
 
-COV_TYPES = ("nonrobust", "HC0", "HC1", "cluster", "HAC")
+#: Each ``cov_type``: the kind of meat, and the power of 1 / (1 − leverage) in the scores.
+COV_TYPES = {
+    "nonrobust": ("nonrobust", 0),
+    "HC0": ("HC0", 0),
+    "HC1": ("HC1", 0),
+    "HC2": ("HC1", 0.5),
+    "HC3": ("HC1", 1),
+    "cluster": ("cluster", 0),
+    "CR3": ("cluster", 1),
+    "HAC": ("HAC", 0),
+}
 
 
 @dataclass(frozen=True)
@@ -23,19 +33,38 @@ class Covariance:
     use_t: bool | None = None
     #: Whether the user asked for this kind.
     chosen: bool = False
+    #: Whether to correct for the fitted coefficients, for leverage and for few units.
+    small_sample: bool = False
+    #: With a power, a fit that knows its leverages takes its meat from ``leverage.Jackknife``.
+    power: float = 0
+    #: For a series, the number of cosines that stand in for Newey and West's window.
+    cosines: int = 0
 
     @classmethod
-    def default(cls, sampling: Sampling, has_model: bool = False) -> "Covariance":
-        """Trust the model only where nothing in the design speaks against it."""
-        if sampling.is_grouped:
-            return cls("cluster", sampling)
-        return cls("nonrobust" if has_model and sampling.is_frequency else "HC1", sampling)
+    def default(
+        cls, sampling: Sampling, has_model: bool = False, small_sample: bool = True
+    ) -> "Covariance":
+        """Trust the model only where nothing in the design speaks against it.
+
+        A survey with strata or replicate weights has conventions of its own, and keeps them.
+        """
+        kind = "nonrobust" if has_model and sampling.is_frequency else "HC1"
+        kind = "replicates" if sampling.replicates else "cluster" if sampling.is_grouped else kind
+        adjusts = small_sample and kind in ("HC1", "cluster") and sampling.strata is None
+        return cls(kind, sampling, small_sample=small_sample, power=int(adjusts))
+
+    @classmethod
+    def of_series(cls, sampling: Sampling) -> "Covariance":
+        """The equal-weighted cosine estimator (Lazarus, Lewis, Stock and Watson 2018)."""
+        n = len(sampling.weights)
+        cosines = max(int(0.4 * n ** (2 / 3)), 2)
+        return cls("HAC", sampling, min(n // cosines, n // 2) - 1, cosines=cosines)
 
     def meat(self, scores: Any) -> Array:
         """The variance of Σᵢ wᵢ scoresᵢ.
 
-        With clusters it is Σ_h n_h / (n_h − 1) Σ_c (t_c − t̄_h)(t_c − t̄_h)', where t_c is the total
-        of cluster c and stratum h has n_h of them.
+        With clusters it is Σ_h (1 − f_h) n_h / (n_h − 1) Σ_c (t_c − t̄_h)(t_c − t̄_h)', where t_c is
+        the total of cluster c, and stratum h has n_h of them, a share f_h of its population.
         """
         return dense(sum(left.T @ right for left, right in self._products(scores)))
 
@@ -47,8 +76,13 @@ class Covariance:
     def _products(self, scores: Any) -> list[tuple[Any, Any]]:
         """Pairs (A, B) whose products A'B add up to the meat."""
         design, n = self.sampling, len(self.sampling.weights)
+        if self.kind == "replicates" and (given := design.replicates):
+            totals = (given.weights - given.weights.mean(axis=0)) @ scores
+            return [(totals, given.scale * totals)]
         if self.kind == "HAC":
             weighted = scale_rows(design.weights, scores)
+            if self.cosines:
+                return [(waves := self._slowest_waves(weighted), waves * (n / self.cosines))]
             return [(weighted, self._bartlett(weighted))]
         if self.kind != "cluster":  # a repeated row adds its variance once for each copy
             size = np.sqrt(design.weights) if design.is_frequency else design.weights
@@ -56,12 +90,21 @@ class Covariance:
 
         stratum, drawn, copies = design.stratum_of_unit, design.units_by_stratum, design.copies
         totals = sparse.csr_array((design.weights, (design.unit, np.arange(n)))) @ scores
-        own = scale_rows(np.sqrt((drawn / (drawn - 1))[stratum] / copies), totals)
+        own = scale_rows(np.sqrt(design.variance_factors[stratum] / copies), totals)
         if design.strata is None:  # the scores add up to zero, so there is nothing to centre
             return [(own, own)]
-        share = 1 / np.sqrt(drawn - 1)[stratum]
+        share = np.sqrt(design.variance_factors * (drawn > 1) / drawn)[stratum]
         centre = sparse.csr_array((share, (stratum, np.arange(len(stratum))))) @ totals
         return [(own, own), (centre, -centre)]
+
+    def _slowest_waves(self, scores: Any) -> Array:
+        """The scores' projections on the first cosines, which are about independent."""
+        from scipy.fft import dct  # slow to import
+
+        columns = (dense(scores[:, some]) for some in blocks(*scores.shape[::-1]))
+        return np.hstack(
+            [dct(each, axis=0, norm="ortho")[1 : self.cosines + 1] for each in columns]
+        )
 
     def _bartlett(self, scores: Any) -> Any:
         """Each row plus its neighbours, the one at lag l with Newey and West's 1 − l / (L + 1)."""
@@ -81,33 +124,55 @@ class Covariance:
         """
         n = self.sampling.size
         left = np.where(n > coefficients, n - coefficients, np.nan)
-        if self.kind == "HC1":
+        if self.kind == "HC1" or self.cosines:
             return n / left
         if self.kind == "cluster" and least_squares and self.sampling.strata is None:
             return (n - 1) / left
         return left / left
 
+    @property
+    def is_design_based(self) -> bool:
+        """Whether the degrees of freedom count the design's units, and not the residuals."""
+        return self.kind in ("cluster", "replicates")
+
+    @property
+    def has_few_df(self) -> bool:
+        """Whether a joint test allows by default for the noise in this covariance."""
+        is_survey = self.sampling.strata is not None or self.kind == "replicates"
+        return is_survey or self.is_satterthwaite or bool(self.cosines)
+
+    @property
+    def is_satterthwaite(self) -> bool:
+        """Whether each statistic has degrees of freedom of its own."""
+        return bool(self.power) and (self.small_sample or self.kind == "cluster")
+
     def df_resid(self, coefficients: Any) -> Any:
-        if self.kind == "cluster":
-            return np.full(np.shape(coefficients), self.sampling.df)
+        if self.is_design_based or self.cosines:
+            return np.full(np.shape(coefficients), self.cosines or self.sampling.df)
         return self.sampling.size - coefficients
 
-    def df(self, coefficients: Any, least_squares: bool) -> Any:
+    def df(self, coefficients: Any, estimates_noise: bool) -> Any:
         """The degrees of freedom of a test; infinite for the normal distribution."""
         classical = self.kind == "nonrobust" or not self.sampling.is_frequency
-        usual = self.kind == "cluster" or (least_squares and classical)
+        usual = self.is_design_based or self.has_few_df or (estimates_noise and classical)
         use_t = usual if self.use_t is None else self.use_t
         return np.where(use_t, self.df_resid(coefficients), np.inf)
 
     @property
     def label(self) -> str:
-        return f"HAC ({self.maxlags:,} lags)" if self.kind == "HAC" else self.kind
+        if self.kind == "HAC":
+            size = f"{self.cosines:,} cosines" if self.cosines else f"{self.maxlags:,} lags"
+            return f"HAC ({size})"
+        names = {value: name for name, value in COV_TYPES.items()}
+        return names.get((self.kind, self.power), self.kind)
 
     @property
     def description(self) -> str:
         """What the errors assume, to follow the words "Standard errors"."""
         if self.kind == "cluster":
             return f"allow for the sampling of {self.sampling.units_label}"
+        if self.kind == "replicates":
+            return f"follow from {self.sampling.units_label}, by linearisation"
         if self.kind == "HAC":
             return "allow for autocorrelation, with the rows in the order of time"
         ignored = ["clusters and strata"] * self.sampling.is_grouped
@@ -121,10 +186,11 @@ class Covariance:
 
 def require_series(sampling: Sampling, option: str, length: int) -> None:
     """Refuse a method for time series unless the rows can be one series, longer than this."""
-    if sampling.is_grouped or sampling.has_repeats:
+    if sampling.is_grouped or sampling.has_repeats or sampling.replicates:
         raise InputError(
             f"{option} treats the rows as one series in time, so it cannot be combined with "
-            "groups, strata or frequency weights. For several series, give groups alone."
+            "groups, strata, frequency weights or replicate weights. For several series, give "
+            "groups alone."
         )
     if 2 * length > len(sampling.weights):
         raise InputError(

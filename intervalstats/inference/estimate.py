@@ -11,6 +11,7 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import INTERCEPT, Column, Predictors
 from intervalstats.inference.covariance import Covariance
 from intervalstats.inference.function import Outcome, Parameters, RegressionFunction, UsualOutcome
+from intervalstats.inference.leverage import ScoreBlock
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,19 @@ class Influence(ABC):
     def model_meat(self) -> Array:
         """The variance of Σᵢ wᵢ scoresᵢ if the model is right and the rows are independent."""
         raise NotImplementedError
+
+    def blocks(self) -> list[ScoreBlock]:
+        """The scores equation by equation. Without them, errors get no small-sample correction."""
+        raise NotImplementedError
+
+    @property
+    def has_blocks(self) -> bool:
+        return type(self).blocks is not Influence.blocks
+
+    @property
+    def estimates_noise(self) -> bool:
+        """Whether ``model_meat`` rests on a σ that the fitted coefficients have made too small."""
+        return False
 
     def errors(self, covariance: Covariance) -> Array | None:
         """The uncorrected errors, if they cost much less than the whole covariance matrix."""

@@ -30,6 +30,10 @@ class RegressionFunction(ABC):
         """The derivative of each index. Only a fit with errors by formula needs it."""
         raise NotImplementedError
 
+    def noise(self, *indices: Array) -> Array | None:
+        """The index with which a row's errors may grow. By default it is the predicted spread."""
+        return None
+
     def combine(self, *indices: Array) -> Array:
         """g, before any inverse link: shape (n,), or (n, 2) for two ends."""
         return indices[0]

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from intervalstats.arrays import Array
+from intervalstats.arrays import Array, mean
+from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Design, Sample
 from intervalstats.errors import InputError, IntervalStatsError
+from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.estimator import E, Estimator
 from intervalstats.resampling.folds import Fold, Splitting
 from intervalstats.resampling.parallel import Runner
@@ -33,6 +35,7 @@ def fit_without(
 class Conformal:
     """How far each held-out interval reaches below and above its prediction, shape (n, 2).
 
+    It is in units of ``base`` + ``rate`` · the row's noise, such as its fitted σ or spread.
     A hidden value lies within its interval, so limits that hold the interval hold the value too.
     """
 
@@ -41,6 +44,8 @@ class Conformal:
     #: The weight of a new unit, which must be allowed to be worse than all those seen.
     newcomer: float
     unit: str
+    base: float = 1.0
+    rate: float = 0.0
 
     @classmethod
     def of(cls, estimator: Estimator[Any], design: Design, sampling: Sampling) -> "Conformal":
@@ -48,12 +53,24 @@ class Conformal:
         with Runner("Prediction intervals", estimator.n_jobs) as runner:
             parts = runner.map(_excess, [(fold, estimator, design, sampling) for fold in folds])
         totals = np.bincount(sampling.unit, sampling.weights)
+        excess, noise, misses = map(np.concatenate, zip(*parts, strict=True))
+        weights = np.concatenate([fold.held for fold in folds])
+        base, rate = _growth(noise, misses, weights)
         return cls(
-            np.vstack(parts),
-            np.concatenate([fold.held for fold in folds]),
+            excess / (base + rate * noise)[:, None],
+            weights,
             float(totals @ (totals / sampling.copies) / totals.sum()),
             "rows" if sampling.clusters is None else "clusters",
+            base,
+            rate,
         )
+
+    def limits(self, estimate: Estimate, x: Predictors, alpha: float) -> Array:
+        """The prediction's ends, widened by the margins in each row's own units."""
+        ends, noise = _ends_and_noise(estimate, x)
+        margins = self.margins(alpha, estimate.inverse_link) * [-1, 1]
+        widened = ends + margins * (self.base + self.rate * noise)[:, None]
+        return estimate.inverse_link(np.sort(widened, axis=1))
 
     def margins(self, alpha: float, inverse_link: Callable[[Array], Array]) -> Array:
         """What to add below and above a prediction, before the inverse link.
@@ -92,11 +109,38 @@ class Conformal:
         )
 
 
-def _excess(fold: Fold, estimator: Estimator[Any], design: Design, sampling: Sampling) -> Array:
+def _ends_and_noise(estimate: Estimate, x: Predictors) -> tuple[Array, Array]:
+    """The two ends of each prediction before the inverse link, and the index of its noise."""
+    indices = estimate.indices(x)
+    ends = np.reshape(estimate.function.combine(*indices), (len(x), -1))[:, [0, -1]]
+    noise = estimate.function.noise(*indices)
+    return ends, (ends[:, 1] - ends[:, 0]) / 2 if noise is None else noise
+
+
+def _excess(
+    fold: Fold, estimator: Estimator[Any], design: Design, sampling: Sampling
+) -> tuple[Array, Array, Array]:
+    """Each held-out row's excess on either side, its noise, and the size of its miss."""
     estimate, test = fit_without(
         fold, estimator, design, sampling, "For its held-out errors, the model"
     )
-    ends = np.reshape(estimate.latent(test.x), (len(test), -1))
+    ends, noise = _ends_and_noise(estimate, test.x)
     lower, upper = estimator.link(test.lower), estimator.link(test.upper)
-    excess = np.column_stack([ends[:, 0] - lower, upper - ends[:, -1]])
-    return np.where(np.isnan(excess), np.inf, excess)  # no prediction holds nothing
+    excess = np.column_stack([ends[:, 0] - lower, upper - ends[:, 1]])
+    excess = np.where(np.isnan(excess), np.inf, excess)  # no prediction holds nothing
+    return excess, np.nan_to_num(noise), np.abs(excess).max(axis=1)
+
+
+def _growth(noise: Array, misses: Array, weights: Array) -> tuple[float, float]:
+    """The line a + b · noise with a, b ≥ 0 that the misses follow, scaled to a mean of one."""
+    from scipy.optimize import nnls  # slow to import
+
+    known, usual = np.isfinite(misses), mean(noise, weights)
+    if known.sum() < 10 or not misses[known].any() or not usual > 0:
+        return 1.0, 0.0
+    columns, line = np.column_stack([np.ones(known.sum()), noise[known] / usual]), np.ones(2)
+    for _ in range(3):  # misses vary as much as they are large, so each counts by its share
+        roots = np.sqrt(weights[known]) / (columns @ line)
+        line = nnls(roots[:, None] * columns, roots * misses[known])[0]
+        line = np.maximum(line / line.sum(), [0.05, 0])
+    return float(line[0]), float(line[1] / usual)

@@ -135,19 +135,35 @@ def wald_test(
     """
     from statsmodels.stats.contrast import ContrastResults
 
+    _require_consistent(matrix, null)
     statistic, q, df = inference.wald(matrix, null)
-    if problem := _too_many(inference, matrix, Wald(statistic, q, df)):
+    adjust = inference.covariance.has_few_df if adjust is None else adjust
+    if problem := _too_many(inference, matrix, Wald(statistic, q, df), adjust):
         raise InputError(problem)
     if not (np.isfinite(df) if use_f is None else use_f):
         return ContrastResults(statistic=statistic, df_denom=q, distribution="chi2", dist_args=(q,))
     if np.isinf(df):
-        df = df_resid(inference)
-    if inference.covariance.sampling.strata is not None if adjust is None else adjust:
+        df = inference.df_resid
+    if adjust:
         statistic, df = statistic * (df - q + 1) / df, df - q + 1
     return ContrastResults(F=statistic / q, df_num=q, df_denom=df)
 
 
-def _too_many(inference: Inference, matrix: Array, wald: Wald) -> str:
+def _require_consistent(matrix: Array, null: Any) -> None:
+    """Refuse R b = q if no b satisfies it. A pseudo-inverse would test some compromise."""
+    if not np.any(null):
+        return
+    unit = np.abs(matrix).max(axis=1)
+    matrix, null = matrix / unit[:, None], null / unit
+    missed = np.abs(matrix @ np.linalg.lstsq(matrix, null, rcond=1e-12)[0] - null)
+    if len(clashing := np.flatnonzero(missed > 1e-9 * np.abs(null).max()) + 1):
+        raise InputError(
+            f"Hypotheses {listing(clashing.tolist())} contradict each other, so they cannot all "
+            "be true. Leave one out, or test each on its own with t_test()."
+        )
+
+
+def _too_many(inference: Inference, matrix: Array, wald: Wald, adjust: bool) -> str:
     """Why these hypotheses cannot be tested together, if they cannot."""
     if not wald.df_num:
         return "These coefficients are fitted without error, so there is nothing to test."
@@ -158,18 +174,12 @@ def _too_many(inference: Inference, matrix: Array, wald: Wald) -> str:
             f"the rank {wald.df_num:,}. There are too few clusters or bootstrap replicates. Test "
             "fewer at a time, or draw more replicates."
         )
-    if wald.df_num > wald.df_denom and inference.covariance.kind == "cluster":
+    if wald.df_num > wald.df_denom and (adjust or inference.covariance.is_design_based):
         return (
             f"{wald.df_num:,} hypotheses cannot be tested together on the design's "
-            f"{wald.df_denom:,.0f} degrees of freedom. Test fewer at a time."
+            f"{round(wald.df_denom, 1):g} degrees of freedom. Test fewer at a time."
         )
     return ""
-
-
-def df_resid(inference: Inference) -> int:
-    """The design's degrees of freedom or, without one, those of the first equation's residuals."""
-    sizes = [len(block.coef) for block in inference.estimate.equations.values()]
-    return int(inference.covariance.df_resid(sum(sizes[:1])))
 
 
 def term_tests(tests: list[tuple[str, Any]], distribution: str) -> Any:

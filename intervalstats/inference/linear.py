@@ -14,6 +14,7 @@ from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
 from intervalstats.inference.estimate import Influence, with_intercept
 from intervalstats.inference.function import linear_predictor
+from intervalstats.inference.leverage import ScoreBlock
 from intervalstats.solvers.least_squares import QR
 from intervalstats.wording import count, listing, quote
 
@@ -117,6 +118,14 @@ class LeastSquaresInfluence(Influence):
     def scores(self) -> Any:
         blocks = [scale_rows(resid, z) for z, resid in self._bases_and_residuals()]
         return sparse.hstack(blocks) if any(map(sparse.issparse, blocks)) else np.hstack(blocks)
+
+    def blocks(self) -> list[ScoreBlock]:
+        total, ones = self.sample.weights.sum(), np.ones(len(self.sample))
+        both = zip(self.regressions.values(), self._bases_and_residuals(), strict=True)
+        return [
+            ScoreBlock(z, resid, ones, fit.qr.inverse_gram / total, fit.qr.whitener)
+            for fit, (z, resid) in both
+        ]
 
     def model_meat(self) -> Array:
         """σ_ab Z_a' W Z_b, where σ_ab is the covariance of the errors of equations a and b."""

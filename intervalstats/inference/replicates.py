@@ -125,7 +125,7 @@ class ByReplicates(Inference):
 
     @property
     def label(self) -> str:
-        return "bootstrap"
+        return "replicates" if self.scheme.sampling.replicates else "bootstrap"
 
     @property
     def notes(self) -> list[str]:
@@ -134,6 +134,8 @@ class ByReplicates(Inference):
             f"Inference is from {count(kept, 'bootstrap replicate')} of {self.scheme.label} "
             f"(seed {self.scheme.seed}), with any tuning values held fixed."
         ]
+        if self.scheme.sampling.replicates:
+            notes = [f"Standard errors come from refits with {self.scheme.label}."]
         if failed:
             cause, times = self.failures.most_common(1)[0]
             notes.append(
@@ -144,7 +146,8 @@ class ByReplicates(Inference):
 
     @cached_property
     def root(self) -> Array:
-        return (self.vectors - self.vectors.mean(axis=0)).T / np.sqrt(len(self.replicates) - 1)
+        deviations = (self.vectors - self.vectors.mean(axis=0)).T
+        return deviations * self.scheme.inflation / np.sqrt(len(self.replicates) - 1)
 
     @property
     def df(self) -> Array:
@@ -165,11 +168,17 @@ class ByReplicates(Inference):
         return np.array([statistic(other) for other in self.replicates])
 
     def errors(self, statistic: Statistic) -> Array:
-        return self.draws(statistic).std(axis=0, ddof=1)
+        return self._deviation(self.draws(statistic))
+
+    def _deviation(self, draws: Array) -> Array:
+        """Infinite where a replicate is."""
+        with np.errstate(invalid="ignore"):
+            errors = draws.std(axis=0, ddof=1) * self.scheme.inflation
+        return np.where(np.isinf(draws).any(axis=0), np.inf, errors)
 
     def summarise(self, statistic: Statistic, null: Any = 0) -> Columns:
         draws, df = self.draws(statistic), self.scheme.df
-        by_errors = WaldColumns(statistic(self.estimate), draws.std(axis=0, ddof=1), df, null)
+        by_errors = WaldColumns(statistic(self.estimate), self._deviation(draws), df, null)
         return by_errors if np.isfinite(df) or not draws.size else Percentiles(by_errors, draws)
 
     def band(self, x: Predictors, alpha: float, outcome: Outcome | None = None) -> Limits:
@@ -187,5 +196,7 @@ class Percentiles:
     draws: Array
 
     def __call__(self, alpha: float) -> dict[str, Array]:
-        low, high = np.quantile(self.draws, [alpha / 2, 1 - alpha / 2], axis=0, method="weibull")
+        draws = np.clip(self.draws, -1e300, 1e300)  # so that an infinite draw can be interpolated
+        limits = np.quantile(draws, [alpha / 2, 1 - alpha / 2], axis=0, method="weibull")
+        low, high = np.where(np.abs(limits) > 1e280, np.copysign(np.inf, limits), limits)
         return {**self.by_errors(alpha), "conf_low": low, "conf_high": high}

@@ -1,6 +1,6 @@
 """The functions of a fit whose sampling error is wanted, with their derivatives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +33,12 @@ class Statistic:
 
     def errors(self, estimate: Estimate, root: Array) -> Array:
         """The delta method's standard errors."""
-        return np.linalg.norm(self.root(estimate, root), axis=-1)
+        roots = (part.root(estimate, root) for part in self.in_parts(len(root)))
+        return np.concatenate([np.linalg.norm(each, axis=-1) for each in roots])
+
+    def in_parts(self, width: int) -> Iterable["Statistic"]:
+        """The statistic cut so that each part's root, of this width, takes little memory."""
+        return [self]
 
 
 @dataclass(frozen=True)
@@ -76,9 +81,8 @@ class Rowwise(Statistic):
         products = (np.einsum("i...,ij->i...j", *pair) for pair in zip(slopes, roots, strict=True))
         return np.asarray(sum(products))
 
-    def errors(self, estimate: Estimate, root: Array) -> Array:
-        parts = (Rowwise(self.h, self.x.take(rows)) for rows in blocks(len(self.x), len(root)))
-        return np.concatenate([Statistic.errors(part, estimate, root) for part in parts])
+    def in_parts(self, width: int) -> Iterable[Statistic]:
+        return (Rowwise(self.h, self.x.take(rows)) for rows in blocks(len(self.x), width))
 
 
 def index_roots(estimate: Estimate, x: Predictors, root: Array) -> list[Array]:

@@ -8,7 +8,7 @@ from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, InitVar, dataclass, fields, replace
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, cast, dataclass_transform
 
 import numpy as np
 
@@ -17,19 +17,20 @@ from intervalstats.arrays import Array
 from intervalstats.design import from_arrays
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.rows import MissingRule
-from intervalstats.design.sample import Sample, build_design
+from intervalstats.design.sample import Sample, Survey, build_design
 from intervalstats.design.specification import NewRows
 from intervalstats.effects.curves import vary
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference.base import Inference
 from intervalstats.inference.covariance import COV_TYPES, Covariance, require_series
-from intervalstats.inference.estimate import Estimate, Influence
+from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.estimator import Estimator
 from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.linear import spans
 from intervalstats.inference.replicates import ByReplicates
 from intervalstats.report import canvas, distribution_plots
 from intervalstats.report.canvas import Axes
+from intervalstats.resampling.bootstrap import Scheme
 from intervalstats.resampling.folds import Splitting
 from intervalstats.resampling.parallel import check_jobs
 from intervalstats.sampling import Sampling
@@ -45,7 +46,7 @@ _OTHER_NAMES = {
     "random_state": "seed",
     "freq_weights": "weights",
 }
-_COV_KWDS = {"cluster": "groups", "HAC": "maxlags"}
+_COV_KWDS = {"cluster": "groups", "CR3": "groups", "HAC": "maxlags"}
 
 
 @dataclass(frozen=True)
@@ -96,12 +97,24 @@ class Model(Generic[T, R]):
         A column's name, or one weight for each row.
     weight_type : {"sampling", "frequency"}, optional
         Whether a row stands for that many members of a population, or was observed that many
-        times. Whole-number weights need it; other weights are sampling weights.
-    groups : str, list of str or array_like, optional
+        times. Whole-number weights need it; other weights are sampling weights by default.
+    groups : str or array_like, optional
         Clusters. Rows with one label share a fold and are resampled together, and standard errors
-        allow for their dependence.
+        allow for their dependence. ``"state:village"`` names them by two columns together.
     strata : str, list of str or array_like, optional
         The strata of a survey. Clusters are taken within them.
+    fpc : str, number or array_like, optional
+        For a finite population, the number of clusters (or, without them, of rows) in the
+        population of each row's stratum.
+    lonely : {"raise", "adjust", "certainty"}
+        Whether a stratum with one cluster is an error, is measured from the mean of all clusters,
+        or adds no variance.
+    replicate_weights : list of str or array_like, optional
+        The columns of a survey's replicate weights, in place of ``groups`` and ``strata``.
+    replicate_type : {"brr", "fay", "jk1", "sdr", "bootstrap"}, optional
+        How they were made. Those of the ACS and the CPS are ``"sdr"``, for successive differences.
+    rho : float, optional
+        Fay's coefficient, by default 0.5.
     missing : {"drop", "raise"}
         What to do with rows that lack a predictor, or both ends.
     missing_end : {"raise", "open", "drop"}
@@ -124,6 +137,11 @@ class Model(Generic[T, R]):
     weight_type: str | None = None
     groups: Any = None
     strata: Any = None
+    fpc: Any = None
+    lonely: str = "raise"
+    replicate_weights: Any = None
+    replicate_type: str | None = None
+    rho: float | None = None
     missing: str = "drop"
     missing_end: str = "raise"
     cv: Any = None
@@ -161,11 +179,16 @@ class Model(Generic[T, R]):
             strata=self.strata,
             by_level=self.estimator.by_level,
             takes_bar=self.estimator.takes_bar,
+            survey=self._survey,
         )
-        for name in ("weights", "groups", "strata"):  # the caller may go on to change theirs
+        for name in ("weights", "groups", "strata", "fpc"):  # the caller may change theirs
             setattr(self, name, copy.copy(getattr(self, name)))
         self._check_predictors(self.sample.x, self.sample.index)
         self._check(self.sample)
+
+    @property
+    def _survey(self) -> Survey:
+        return Survey(**{each.name: getattr(self, each.name) for each in fields(Survey)})
 
     def _estimator(self) -> T:
         """The estimator, which checks the model's own options. The model then holds them tidied."""
@@ -228,21 +251,26 @@ class Model(Generic[T, R]):
         cov_type: str | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
         use_t: bool | None = None,
+        *,
+        small_sample: bool = True,
         **unknown: Any,
     ) -> R:
         """Choose any tuning value that was not given, solve, and check optimality.
 
         Parameters
         ----------
-        cov_type : {"nonrobust", "HC0", "HC1", "cluster", "HAC"}, optional
-            The formula for the standard errors, where one is valid. The default is ``"cluster"``
-            with groups or strata, ``"HC1"`` with sampling weights, and otherwise ``"nonrobust"``.
+        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "CR3", "HAC"}, optional
+            A textbook formula for the standard errors, where one is valid. By default they follow
+            the sampling design.
         cov_kwds : dict, optional
-            ``{"maxlags": 10}`` for ``"HAC"``. For ``"cluster"``, ``{"groups": ...}`` replaces the
-            model's clusters.
+            For ``"HAC"``, ``{"maxlags": 10}`` gives Newey and West's errors in place of the cosine
+            estimator. For ``"cluster"`` and ``"CR3"``, ``{"groups": ...}`` replaces the model's
+            clusters.
         use_t : bool, optional
-            Whether tests use Student's t or the normal distribution. By default they use t for
-            clusters, and for least squares with classical errors or sampling weights.
+            Whether tests use Student's t or the normal distribution.
+        small_sample : bool
+            Whether the default errors correct for the fitted coefficients, for leverage and for
+            few clusters. ``False`` gives those of R's ``survreg`` and Stata's ``intreg``.
         **unknown
             Any other option is refused, with the nearest valid name.
 
@@ -263,12 +291,16 @@ class Model(Generic[T, R]):
                 f"{name} is an option of the model, not of fit(). Write "
                 f"{self.name}(formula, data, {name}=...).fit()."
             )
-        _refuse_unknown(unknown, "fit()", ["cov_type", "cov_kwds", "use_t"])
+        _refuse_unknown(unknown, "fit()", ["cov_type", "cov_kwds", "use_t", "small_sample"])
+        small_sample = checks.flag("small_sample", small_sample)
         chosen = self._chosen_covariance(cov_type, cov_kwds or {})
         estimate = self.estimator.fit(self.sample)
-        covariance = self._valid_covariance(chosen, use_t, estimate.influence)
-        results: R = self.results(self, estimate, self.by_formula(estimate, covariance))
-        return results
+        covariance = self._valid_covariance(chosen, use_t, estimate, small_sample)
+        results = self.results(self, estimate, self.by_formula(estimate, covariance))
+        given = covariance.sampling.replicates if covariance.kind == "replicates" else None
+        if given and estimate.influence is not None and given.weights.min() >= 0:
+            results = results.bootstrap()  # which refits with those weights
+        return cast(R, results)
 
     def _chosen_covariance(self, kind: str | None, kwds: Mapping[str, Any]) -> Covariance | None:
         needed = None if kind is None else _COV_KWDS.get(checks.choice("cov_type", kind, COV_TYPES))
@@ -278,25 +310,34 @@ class Model(Generic[T, R]):
                 f"cov_type='HAC', and nothing else. It is {quote(kwds)}."
             )
         sampling, lags = self.sampling(kwds.get("groups")), 0
-        if kind == "cluster" and not sampling.is_grouped:
+        if kind is None:
+            return None
+        meat, power = COV_TYPES[kind]
+        if meat == "cluster" and not sampling.is_grouped:
             raise InputError(
-                "cov_type='cluster' needs clusters. Give the model groups=, with a column's name "
+                f"cov_type={kind!r} needs clusters. Give the model groups=, with a column's name "
                 "or a label for each row."
             )
+        if kind == "CR3" and sampling.strata is not None:
+            raise InputError(
+                "CR3 has no form for strata or a finite population. Leave cov_type out."
+            )
         if kind == "HAC":
-            if "maxlags" not in kwds:
-                raise InputError(
-                    "cov_type='HAC' needs the number of rows over which errors are correlated, as "
-                    f"in cov_kwds={{'maxlags': {round(len(self.sample) ** 0.5 / 2)}}}."
-                )
-            lags = checks.whole("maxlags", kwds["maxlags"], 0)
-            require_series(sampling, "maxlags", lags)
-        return None if kind is None else Covariance(kind, sampling, lags, chosen=True)
+            lags = checks.whole("maxlags", kwds.get("maxlags", 0), 0)
+            require_series(sampling, "maxlags" if kwds else "cov_type='HAC'", lags)
+            if not kwds:
+                return replace(Covariance.of_series(sampling), chosen=True)
+        return Covariance(meat, sampling, lags, chosen=True, power=power)
 
     def _valid_covariance(
-        self, chosen: Covariance | None, use_t: bool | None, influence: Influence | None
+        self,
+        chosen: Covariance | None,
+        use_t: bool | None,
+        estimate: Estimate,
+        small_sample: bool,
     ) -> Covariance:
-        if influence is None and (chosen is not None or use_t is not None):
+        influence = estimate.influence
+        if not self.has_formula(estimate) and (chosen is not None or use_t is not None):
             raise InputError(
                 f"No formula for standard errors is valid for this {self.name} fit, so cov_type "
                 f"and use_t do not apply. Leave them out. {self.without_formula}"
@@ -307,8 +348,13 @@ class Model(Generic[T, R]):
                 f"{self.name} has no model of the errors, so it has no nonrobust covariance. "
                 "Leave cov_type out."
             )
+        if chosen is not None and chosen.power and influence and not influence.has_blocks:
+            raise InputError(
+                f"{self.name} has no leverages, so it has no {chosen.label}. Leave cov_type out."
+            )
         use_t = None if use_t is None else checks.flag("use_t", use_t)
-        return replace(chosen or Covariance.default(self.sample.sampling, has_model), use_t=use_t)
+        usual = Covariance.default(self.sample.sampling, has_model, small_sample)
+        return replace(chosen or usual, use_t=use_t)
 
     def sampling(self, groups: Any = None, strata: Any = None) -> Sampling:
         """The sampling design, with these clusters or strata in place of the model's own.
@@ -317,10 +363,11 @@ class Model(Generic[T, R]):
         """
         if groups is None and strata is None:
             return self.sample.sampling
-        return self.sample.sampling.grouped(
-            self.design.labels(self.groups if groups is None else groups, "groups"),
-            self.design.labels(self.strata if strata is None else strata, "strata"),
+        groups, strata = (
+            self.groups if groups is None else groups,
+            self.strata if strata is None else strata,
         )
+        return self.design.sampling(groups, strata, self._survey)
 
     def differs_from(self, other: "Model[Any, Any]") -> str:
         """``"rows"``, ``"weights"`` or ``"responses"`` if the two models' data differ in that.
@@ -425,12 +472,35 @@ class Model(Generic[T, R]):
         """
         return False
 
+    @property
+    def has_ratios(self) -> bool:
+        """Whether the exponential of a coefficient is a ratio.
+
+        :meta private:
+        """
+        return self.is_logarithmic or bool(re.search(r"\blog\(", self.endog_names))
+
     def by_formula(self, estimate: Any, covariance: Covariance) -> Inference:
         """The inference that ``fit`` gives.
 
         :meta private:
         """
         return ByFormula(estimate, covariance)
+
+    def has_formula(self, estimate: Any) -> bool:
+        """Whether ``by_formula`` gives errors for this fit.
+
+        :meta private:
+        """
+        return estimate.influence is not None
+
+    def resample(self, estimate: Any, scheme: Scheme) -> ByReplicates:
+        """The replicates of a fit, with its tuning values held fixed.
+
+        :meta private:
+        """
+        fit = self.estimator.tuned(estimate).fit
+        return ByReplicates.draw(fit, self.sample, estimate, scheme, self.estimator.selects)
 
     def by_replicates(self, estimate: Any, replicates: ByReplicates) -> Inference:
         """The inference that ``bootstrap`` gives.

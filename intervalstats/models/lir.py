@@ -68,6 +68,7 @@ class _Undominated(ByFormula):
     """The minimax line has no errors. Its band comes from the undominated lines."""
 
     estimate: LIREstimate
+    is_central = False
 
     @property
     def predicts(self) -> bool:
@@ -328,7 +329,7 @@ class LIR(LIROptions, PointModel[LIREstimator, LIRResults]):
     def __post_init__(self, endog: Any, exog: Any) -> None:
         if self.weights is not None:
             raise InputError("lir takes no weights, since it counts rows. Repeat the rows instead.")
-        if self.groups is not None or self.strata is not None:
+        if any(each is not None for each in (self.groups, self.strata, self.fpc)):
             raise InputError(
                 "lir takes no groups or strata, since its confidence level holds only for "
                 "independent rows. Use intreg or bounds, or pass groups to cross_validate."

@@ -20,7 +20,7 @@ EQUATIONS = {
 MARK = "(c)"
 #: For each equation and term, the cell that a comparison shows, and the one below it.
 Cells = dict[tuple[str, str], tuple[Cell, Cell]]
-_FORMATS = {"statistic": ".3f", "pvalue": ".3f", "selected": ".2f"}
+_FORMATS = {"statistic": ".3f", "pvalue": ".3f", "selected": ".2f", "breakdown": ".2f"}
 
 
 class Measure(NamedTuple):
@@ -56,6 +56,7 @@ def coefficient_tables(
         "pvalue": f"P>|{statistic}|",
         "conf_low": low,
         "conf_high": high,
+        "breakdown": "breakdown",
         "selected": "selected",
     }
     found = []
@@ -74,7 +75,7 @@ def coefficient_tables(
     return found
 
 
-def coefficient_notes(tidy: pd.DataFrame, bootstrapped: bool) -> list[str]:
+def coefficient_notes(tidy: pd.DataFrame, bootstrapped: bool, has_errors: bool) -> list[str]:
     notes = []
     if "at_constraint" in tidy and tidy["at_constraint"].any():
         caveat = ", where the usual confidence interval does not hold" * bootstrapped
@@ -84,11 +85,9 @@ def coefficient_notes(tidy: pd.DataFrame, bootstrapped: bool) -> list[str]:
             "'selected' is the share of replicates with a non-zero coefficient. The intervals "
             "show how the shrunken estimate varies; they are not tests."
         )
-    if not bootstrapped and "std_err" not in tidy:
+    if not has_errors:
         wanted = "standard errors and intervals" if len(tidy) else "confidence bands"
         notes.append(f"For {wanted}, call .bootstrap() on these results.")
-    elif not bootstrapped and tidy["std_err"].isna().any():
-        notes.append("No formula holds for the errors that are left out; .bootstrap() gives them.")
     return notes
 
 
@@ -106,3 +105,11 @@ def compared(keys: list[tuple[str, str]], tidy: pd.DataFrame) -> Cells:
         below = "" if np.isnan(error) else Numbers("({})", (error,))
         found[key] = Numbers(f"{MARK} {{}}" if marked else "{}", (row["estimate"],)), below
     return found
+
+
+def as_ratios(tidy: pd.DataFrame) -> pd.DataFrame:
+    """The table with the exponential of each estimate and limit, and without standard errors."""
+    kept = {"equation", "term", "statistic", "pvalue", "selected", "at_constraint", "breakdown"}
+    table = tidy.drop(columns="std_err", errors="ignore")
+    with np.errstate(over="ignore"):
+        return table.assign(**{name: np.exp(table[name]) for name in table if name not in kept})

@@ -23,7 +23,8 @@ class Scheme:
 
     Each stratum of n units gives n − 1 with replacement, weighted up by n / (n − 1), so that the
     variance of a total is unbiased even for n = 2 (Rao and Wu 1988). With ``block``, the units are
-    runs of that many rows, which start anywhere and wrap around the end.
+    runs of that many rows, which start anywhere and wrap around the end. A survey's replicate
+    weights take the place of all draws.
     """
 
     sampling: Sampling
@@ -32,12 +33,27 @@ class Scheme:
     block: int = 1
     n_jobs: int | None = None
 
+    def __post_init__(self) -> None:
+        if given := self.sampling.replicates:
+            vars(self)["reps"] = len(given.weights)
+            if given.weights.min() < 0:
+                raise InputError(
+                    "Some replicate weights are negative, and no model can be refitted with "
+                    "those. Use the errors of fit(), or set those weights to zero."
+                )
+
+    @property
+    def inflation(self) -> float:
+        """What the standard deviation of the replicates is multiplied by, to be an error."""
+        given = self.sampling.replicates
+        return float(np.sqrt(given.scale * (self.reps - 1))) if given else 1.0
+
     @property
     def df(self) -> float:
         """The degrees of freedom of the replicates' variance; infinite for plain rows."""
         if self.block > 1:
             return len(self.sampling.weights) // self.block - 1
-        return self.sampling.df if self.sampling.is_grouped else np.inf
+        return self.sampling.df if self.sampling.is_grouped or self.sampling.replicates else np.inf
 
     @property
     def label(self) -> str:
@@ -47,8 +63,13 @@ class Scheme:
         """Each replicate has its own random stream, so the draws do not depend on ``n_jobs``."""
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(number,)))
 
+    def weights(self, number: int, rng: np.random.Generator) -> Array:
+        """The weights of the replicate with this number and its generator."""
+        given = self.sampling.replicates
+        return given.weights[number] if given else self.draw(rng)
+
     def draw(self, rng: np.random.Generator) -> Array:
-        """The weights of one replicate."""
+        """New weights at random."""
         design = self.sampling
         if self.block > 1:
             return design.weights * self._blocks(rng)
@@ -59,7 +80,15 @@ class Scheme:
             starts, slots = self._slots
             picks = np.repeat(starts, drawn - 1) + rng.integers(np.repeat(drawn, drawn - 1))
             times = np.bincount(picks, minlength=drawn.sum())[slots].astype(float)
-        return design.weights * (times * (drawn / (drawn - 1))[design.stratum_of_unit])[design.unit]
+        stratum = design.stratum_of_unit
+        change = times * (drawn / np.maximum(drawn - 1, 1))[stratum] - 1
+        if (lonely := drawn[stratum] == 1).any():
+            change[lonely] = rng.choice([-1, 1], lonely.sum())
+        # Shrinking the change gives a finite population, or a lonely unit, its variance.
+        kept = np.where(
+            drawn > 1, design.variance_factors * (drawn - 1) / drawn, design.variance_factors
+        )
+        return design.weights * (1 + np.sqrt(kept.round(12))[stratum] * change)[design.unit]
 
     @cached_property
     def _slots(self) -> tuple[Array, Array]:
@@ -74,7 +103,9 @@ class Scheme:
         design, times = self.sampling, np.zeros(len(self.sampling.weights))
         for stratum, size in enumerate(design.units_by_stratum):
             own = design.stratum_of_unit == stratum
-            times[own] = rng.multinomial(size - 1, np.append(design.weights[own] / size, 0))[:-1]
+            empty = 0 if design.empty_units is None else design.empty_units[stratum]
+            shares = np.append(design.weights[own], empty)
+            times[own] = rng.multinomial(max(size - 1, 0), shares / shares.sum())[:-1]
         return times
 
     def _blocks(self, rng: np.random.Generator) -> Array:
@@ -107,7 +138,7 @@ def _batch(fit: Fit[T], scheme: Scheme, numbers: range) -> list[T | str]:
     for number in numbers:
         rng = scheme.generator(number)
         try:
-            outcomes.append(fit(scheme.draw(rng), rng))
+            outcomes.append(fit(scheme.weights(number, rng), rng))
         except TooLargeError:
             raise
         except (InputError, ConvergenceError) as error:

@@ -66,7 +66,7 @@ class Splitting:
         weights, none = sampling.weights, np.array([], dtype=int)
         if self.cv is not None and not isinstance(self.cv, int):
             return self._given(weights, sampling.clusters)
-        rng, copies = np.random.default_rng(self.seed), sampling.copies.astype(np.int64)
+        rng, copies = np.random.default_rng(self.seed), np.ceil(sampling.copies).astype(np.int64)
         k = self._number(copies.sum(), "row" if sampling.clusters is None else "group")
         shares: Iterable[Array]
         if copies.sum() > max(_MAX_DEALT, len(copies)):

@@ -11,6 +11,7 @@ from intervalstats.design.predictors import INTERCEPT
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference import hypotheses
 from intervalstats.inference.base import Inference
+from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.statistics import Contrast
 from intervalstats.report.cells import figure
 from intervalstats.report.summary import Fact
@@ -47,7 +48,12 @@ class WaldTests:
     def _testable(self, matrix: Array) -> Array:
         estimate = self.inference.estimate
         if np.isnan(self.inference.errors(Contrast(matrix))).any():
-            raise self.no_formula
+            if not self.inference.predicts:
+                raise self.no_formula
+            raise InputError(
+                "One row or cluster alone settles a coefficient in this hypothesis, so its noise "
+                "cannot be measured and no test is valid. The summary names such coefficients."
+            )
         if (held := matrix.any(axis=0) & estimate.constrained).any():
             names = np.array(hypotheses.spelled(estimate.keys))[held].tolist()
             raise InputError(
@@ -92,12 +98,15 @@ class WaldTests:
         if np.isnan(self.inference.errors(Contrast())[slopes]).any():
             return []
         clustered = self.inference.covariance.kind == "cluster"
-        if (test := self._all_zero(slopes, clustered)) is None:
+        if (test := self._all_zero(slopes, clustered or None)) is None:
             return [("Wald test", "too few clusters" if clustered else "not possible")]
         is_f = test.distribution == "F"
         return [
             (f"Wald {test.distribution}", figure(float(test.statistic), ".2f")),
-            ("Wald df", f"{test.df_num:,}, {test.df_denom:,.0f}" if is_f else int(test.df_denom)),
+            (
+                "Wald df",
+                f"{test.df_num:,}, {round(test.df_denom, 1):,.10g}" if is_f else int(test.df_denom),
+            ),
             ("Wald p-value", figure(float(test.pvalue), ".3g")),
         ]
 
@@ -128,4 +137,15 @@ def likelihood_ratio(
             "model. To choose among models that are not nested, compare their AICs."
         )
     statistic = max(2 * (large._fit.llf - small._fit.llf), 0.0)
-    return statistic, float(special.chdtrc(df, statistic)), df
+    return statistic, ratio_pvalue(statistic, df, large._inference), df
+
+
+def ratio_pvalue(statistic: float, df: int, inference: Inference) -> float:
+    """The p-value of a likelihood ratio: from χ² or, where σ is corrected, from F.
+
+    For exact rows with normal errors the ratio is n log(1 + q F / (n − k)), for least squares' F.
+    """
+    if not (isinstance(inference, ByFormula) and inference.corrects_noise):
+        return float(special.chdtrc(df, statistic))
+    n, left = inference.covariance.sampling.size, inference.df_resid
+    return float(special.fdtrc(df, left, np.expm1(min(statistic / n, 700)) * left / df))

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from intervalstats.design.predictors import Predictors
-from intervalstats.inference import hypotheses
 from intervalstats.inference.base import Inference
 from intervalstats.report.summary import Fact, Summary, Table
 from intervalstats.report.tables import Cells, Measure, dropped_notes
@@ -54,8 +53,8 @@ class Report:
             right.append(("Sum of weights", sampling.size))
         if inference.label:
             left.append(("Covariance", inference.label))
-            if inference.covariance.kind == "cluster":
-                left.append(("Design df", hypotheses.df_resid(inference)))
+            if inference.covariance.is_design_based:
+                left.append(("Design df", inference.df_resid))
         return left + self.checks, right + self.measures
 
     def all_notes(self, model: "Model[Any, Any]", inference: Inference) -> list[str]:
@@ -93,10 +92,13 @@ class ComparisonColumn:
 
 
 def _rare_level_notes(x: Predictors, inference: Inference) -> list[str]:
-    """A sandwich or a bootstrap learns a level's noise from the residuals of its own units."""
+    """A sandwich or a bootstrap learns a level's noise from the residuals of its own units.
+
+    The jackknife allows for that, in its degrees of freedom.
+    """
     covariance = inference.covariance
     levels = [j for j, column in enumerate(x.columns) if column.factors and not column.numeric]
-    by_residuals = covariance.kind != "nonrobust"
+    by_residuals = covariance.kind != "nonrobust" and inference.label not in ("HC3", "CR3")
     if not (levels and by_residuals and inference.label and inference.estimate.equations):
         return []
     design = covariance.sampling

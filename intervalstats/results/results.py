@@ -8,7 +8,6 @@ import pandas as pd
 
 from intervalstats import checks
 from intervalstats.arrays import Array
-from intervalstats.design.predictors import Predictors
 from intervalstats.design.specification import NewRows
 from intervalstats.effects.changes import changes
 from intervalstats.effects.curves import Effect
@@ -79,7 +78,9 @@ class Results(Generic[M, E]):
         """What the summary and a comparison show."""
         return Report(
             tables.coefficient_tables(tidy, alpha, "t" if self.use_t else "z"),
-            tables.coefficient_notes(tidy, self._replicates is not None),
+            tables.coefficient_notes(
+                tidy, self._replicates is not None, bool(self._inference.label)
+            ),
             tables.compared(self._fit.keys, tidy),
         )
 
@@ -202,11 +203,21 @@ class Results(Generic[M, E]):
         """
         return self._prediction(self._inference.prediction_columns, data)
 
-    def _prediction(self, columns: PredictionColumns, data: Any) -> Prediction:
+    def _prediction(
+        self,
+        columns: PredictionColumns | dict[Any, PredictionColumns],
+        data: Any,
+        argument: str | None = None,
+    ) -> Prediction:
+        """One table, or one for each of several values of the named argument."""
         rows = self._rows(data)
         if not self._inference.predicts:
             raise self._no_formula("Confidence intervals for predictions")
-        return Prediction(columns, rows, self.model.sample.x.take(np.zeros(1, int)))
+        several, example = (
+            columns if isinstance(columns, dict) else {None: columns},
+            self.model.sample.x.take(np.zeros(1, int)),
+        )
+        return Prediction(several, self._inference, rows, example, argument)
 
     def predict_interval(self, data: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """Give limits that hold a new row's hidden value, or its whole range.
@@ -241,12 +252,7 @@ class Results(Generic[M, E]):
                 "its rows as a series in time. Give the model groups= that cut the series into "
                 "long stretches, such as months, and leave out cov_type and block."
             )
-        margins = self._conformal.margins(alpha, self._fit.inverse_link) * [-1, 1]
-
-        def limits(x: Predictors) -> Array:
-            ends = np.reshape(self._fit.latent(x), (len(x), -1))[:, [0, -1]] + margins
-            return self._fit.inverse_link(np.sort(ends, axis=1))
-
+        limits = partial(self._conformal.limits, self._fit, alpha=alpha)
         return self._by_row(new.spread_out(limits, (2,)), new.index)
 
     @cached_property
@@ -302,7 +308,7 @@ class Results(Generic[M, E]):
     @property
     def df_resid(self) -> int:
         """Observations minus the first equation's coefficients, or clusters minus strata."""
-        return hypotheses.df_resid(self._inference)
+        return self._inference.df_resid
 
     @property
     def use_t(self) -> bool:
@@ -359,9 +365,7 @@ class Results(Generic[M, E]):
         scheme = Scheme(
             sampling, reps, seed, length, estimator.n_jobs if n_jobs is None else n_jobs
         )
-        drawn = ByReplicates.draw(
-            estimator.tuned(self._fit).fit, self.model.sample, self._fit, scheme, estimator.selects
-        )
+        drawn = self.model.resample(self._fit, scheme)
         return type(self)(self.model, self._fit, self.model.by_replicates(self._fit, drawn), drawn)
 
     def _bootstrapped(self) -> ByReplicates:
@@ -379,13 +383,16 @@ class Results(Generic[M, E]):
         """The number of replicates that could not be fitted."""
         return self._bootstrapped().failures.total()
 
-    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+    def tidy(self, alpha: float = 0.05, *, exponentiate: bool = False) -> pd.DataFrame:
         """Give the table of coefficients as a frame.
 
         Parameters
         ----------
         alpha : float
             The confidence intervals have the level ``1 - alpha``.
+        exponentiate : bool
+            For a model on the log scale, whether to give the estimates and their limits as ratios.
+            The standard errors are then left out, since they belong to the logarithms.
 
         Returns
         -------
@@ -400,6 +407,14 @@ class Results(Generic[M, E]):
         for name, values in self._columns(checks.proportion("alpha", alpha)).items():
             if not np.isnan(values).all():
                 table[name] = values
+        if checks.flag("exponentiate", exponentiate):
+            if not self.model.has_ratios:
+                raise InputError(
+                    f"This is a model of {self.model.endog_names} and not of its logarithm, so its "
+                    "coefficients are differences and have no ratios. Fit the logarithm, as intreg "
+                    "does with dist='lognormal'. If you took it beforehand, use np.exp(fit.params)."
+                )
+            table = tables.as_ratios(table)
         return table if len(self._fit.shown) > 1 else table.drop(columns="equation")
 
     def _no_formula(self, what: str) -> UnavailableError:
@@ -414,7 +429,7 @@ class Results(Generic[M, E]):
         columns = self._columns(checks.proportion("alpha", alpha))
         if name not in columns:
             raise UnavailableError(f"{what} are not valid for {self.model.name}. See summary().")
-        if np.isnan(columns["std_err"]).all():
+        if np.isnan(columns["std_err"]).all() and np.isnan(self._inference.root).all():
             raise self._no_formula(what)
         return columns[name]
 
@@ -596,7 +611,8 @@ class Results(Generic[M, E]):
         statistic : float
             Twice the difference of the log-likelihoods.
         pvalue : float
-            Its p-value, from the chi-squared distribution.
+            Its p-value, from the F distribution that is exact for exact rows with normal errors.
+            With ``small_sample=False`` it is from the chi-squared distribution.
         df_diff : int
             The difference in the number of parameters.
         """

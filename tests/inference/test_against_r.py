@@ -26,7 +26,7 @@ def same_covariance(ours, theirs):
 
 
 def test_the_summary_prints_survregs_numbers(data):
-    fit, theirs = ismf.intreg(INCOME, data, "lognormal").fit(), R["survreg"]
+    fit, theirs = ismf.intreg(INCOME, data, "lognormal").fit(small_sample=False), R["survreg"]
     same_covariance(fit.cov_params(full=True), theirs["cov"])
     shown = printed(fit.summary())
     for name, (coef, error, z, p) in zip(fit.params.index, theirs["table"], strict=False):
@@ -50,7 +50,8 @@ def test_the_summary_prints_survregs_numbers(data):
 
 def test_the_likelihood_ratio_test(data):
     large, small = (
-        ismf.intreg(formula, data, "lognormal").fit() for formula in (INCOME, INCOME + " - party")
+        ismf.intreg(formula, data, "lognormal").fit(small_sample=False)
+        for formula in (INCOME, INCOME + " - party")
     )
     np.testing.assert_allclose(large.compare_lr_test(small), R["survreg"]["lr"], rtol=1e-6)
 
@@ -101,7 +102,7 @@ def test_a_real_survey():
         ismf.intreg(formula, data, "lognormal", weights=w, weight_type="sampling", **design).fit()
         for w, design in (
             (data.weight, DESIGNS["clusters"]),
-            (data.weight.round(), {"groups": ["stratum", "psu"], "strata": ["stratum"]}),
+            (data.weight.round(), {"groups": "stratum:psu", "strata": ["stratum"]}),
         )
     )
     assert round(fit.bse["gender[T.male]"], 3) == 0.034

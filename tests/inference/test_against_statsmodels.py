@@ -109,7 +109,9 @@ def test_a_likelihoods_sandwiches(data, kind):
 
 def test_the_likelihood_ratio(data):
     ours, theirs = (
-        make(FORMULA, data).fit().compare_lr_test(make("lo ~ I(x + z)", data).fit())
+        make(FORMULA, data)
+        .fit(cov_type="nonrobust")
+        .compare_lr_test(make("lo ~ I(x + z)", data).fit())
         for make in (ismf.intreg, smf.ols)
     )
     np.testing.assert_allclose(ours, theirs, rtol=1e-7)
@@ -129,7 +131,7 @@ def test_the_covariance_between_equations(data, kind):
 
 
 def test_marginal_effects_on_a_median_are_those_of_a_log_link(data):
-    fit = ismf.intreg("[lo, hi] ~ x + z", data, "lognormal").fit()
+    fit = ismf.intreg("[lo, hi] ~ x + z", data, "lognormal").fit(small_sample=False)
     peer = sm.Poisson(np.arange(60) % 7, sm.add_constant(data[["x", "z"]]).to_numpy()).fit(disp=0)
     peer._results.params = fit.params.to_numpy()
     peer._results.normalized_cov_params = fit.cov_params().to_numpy()

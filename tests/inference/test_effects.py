@@ -87,7 +87,7 @@ def test_a_test_keeps_its_digits_with_raw_powers_of_years(data):
     ],
 )
 def test_bad_hypotheses(data, hypothesis, message):
-    fit = ismf.cm("lo ~ x + z + g", data, groups=np.arange(60) // 15).fit()
+    fit = ismf.cm("lo ~ x + z + g", data, groups=np.arange(60) // 15).fit(small_sample=False)
     with pytest.raises(ism.InputError, match=message):
         fit.wald_test(hypothesis)
     assert "too few clusters" in str(fit.summary())
@@ -126,7 +126,7 @@ def test_tests_that_are_not_valid_are_refused(data):
         ("svr", {"lam": 1}, r"svr\(formula, data, lam=...\).fit\(\)"),
         ("svr", {"cov_type": "HC1"}, "bootstrap"),
         ("cm", {"cov_type": "hc1"}, "Did you mean 'HC1'"),
-        ("cm", {"cov_type": "HAC"}, "maxlags"),
+        ("cm", {"cov_type": "CR3"}, "needs clusters"),
         ("cm", {"cov_type": "HAC", "cov_kwds": {"maxlags": 31}}, "at most half"),
         ("cm", {"cov_kwds": {"maxlags": 3}}, "cov_type='HAC'"),
         ("bounds", {"cov_type": "nonrobust"}, "no nonrobust covariance"),

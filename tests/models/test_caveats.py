@@ -64,7 +64,9 @@ def test_a_level_with_too_few_units_is_named(data, name):
     robust = model("[lo, hi] ~ g", rare).fit(cov_type="HC1")
     assert "one or two rows bear on 'g[T.x]'." in notes(robust.summary())
     assert "one or two" not in notes(model("[lo, hi] ~ g", data).fit(cov_type="HC1").summary())
-    assert "one or two clusters" in notes(model("[lo, hi] ~ g", data, groups="g").fit().summary())
+    assert "one or two clusters" in notes(
+        model("[lo, hi] ~ g", data, groups="g").fit("cluster").summary()
+    )
 
 
 def test_prediction_limits_follow_skew_and_spend_nothing_on_an_open_side():

@@ -87,7 +87,7 @@ def test_exact_rows_give_least_squares(data):
     fit, ols = ismf.intreg("lo ~ x + z", data).fit(), smf.ols("lo ~ x + z", data).fit()
     close([*fit.params, fit.llf, fit.aic], [*ols.params, ols.llf, ols.aic + 2])
     close(fit.bic, ols.bic + np.log(len(data)))
-    close(fit.tvalues, ols.tvalues * np.sqrt(ols.nobs / ols.df_resid))
+    close(fit.tvalues, ols.tvalues)
     close(fit.llr, ols.compare_lr_test(smf.ols("lo ~ 1", data).fit())[0])
     close(ismf.intreg("lo ~ x + z", data).fit("HC0").bse, ols.HC0_se)
     narrow = ismf.intreg("[lo, lo + 1e-9] ~ x + z", data).fit()
@@ -100,7 +100,7 @@ def test_every_distribution_matches_survreg(dist, variant):
     theirs = survreg(dist)[variant]
     formula = "[lo, hi] ~ x + g" + " + offset(exposure)" * (variant == "offset")
     weights = {"weights": "w", "weight_type": "frequency"} if variant == "weighted" else {}
-    fit = ismf.intreg(formula, simulated(), dist, **weights).fit()
+    fit = ismf.intreg(formula, simulated(), dist, **weights).fit(small_sample=False)
     np.testing.assert_allclose(
         [*fit.params, fit.scale, fit.llf, fit.llnull],
         [*theirs["coef"], *theirs["scale"], theirs["loglik"], theirs["null"]],
@@ -115,7 +115,7 @@ def test_every_distribution_matches_survreg(dist, variant):
 @pytest.mark.parametrize("bar", ["g", "0 + g"])
 def test_a_scale_equation_on_a_factor_matches_strata(dist, bar):
     theirs = survreg(dist)["strata"]
-    fit = ismf.intreg(f"[lo, hi] ~ x + g | {bar}", simulated(), dist).fit()
+    fit = ismf.intreg(f"[lo, hi] ~ x + g | {bar}", simulated(), dist).fit(small_sample=False)
     by_level = np.eye(7)
     by_level[5:, 4] = bar == "g"
     np.testing.assert_allclose(
@@ -167,7 +167,7 @@ def test_likelihood_ratio_tests_of_the_scale():
 
 
 def test_prediction_intervals(data):
-    fit = ismf.intreg("[lo, hi] ~ x", data).fit()
+    fit = ismf.intreg("[lo, hi] ~ x", data).fit(small_sample=False)
     frame = fit.get_prediction({"x": [0, np.nan]}).summary_frame(0.1)
     reach = stats.norm.ppf(0.95) * np.array([fit.bse.iloc[0], np.hypot(fit.bse.iloc[0], fit.scale)])
     close(frame.loc[0, ["mean_ci_upper", "obs_ci_upper"]], fit.params.iloc[0] + reach)
@@ -230,7 +230,7 @@ def test_no_maximum_with_a_scale_equation(data, dist, ends, right, cause):
 
 def test_a_maximum_on_a_plateau_is_found_and_said_to_be_flat():
     data = pd.read_csv(REFERENCE / "unequal_weights.csv")
-    fit = ismf.intreg("[lo, hi] ~ x0 + x1 + g", data, weights="w").fit()
+    fit = ismf.intreg("[lo, hi] ~ x0 + x1 + g", data, weights="w").fit(small_sample=False)
     x = pd.get_dummies(data[["x0", "x1", "g"]], drop_first=True).astype(float)
     x.insert(0, "one", 1.0)
 

@@ -53,7 +53,7 @@ def test_means_quantiles_and_probabilities(dist):
 
 @every_distribution
 def test_quantiles_and_their_errors_match_survreg(dist):
-    theirs, fit = survreg(dist)["quantile"], fitted(dist)
+    theirs, fit = survreg(dist)["quantile"], fitted(dist).model.fit(small_sample=False)
     frame = fit.get_prediction(NEW, "quantile", q=0.9).summary_frame()
     centre, low, high = (np.log(frame) if dist in DISTS[3:] else frame).to_numpy().T
     close(centre, theirs["fit"], 1e-6)
@@ -61,7 +61,7 @@ def test_quantiles_and_their_errors_match_survreg(dist):
 
 
 def test_the_interval_for_a_lognormal_mean_by_hand():
-    fit = fitted("lognormal", "1")
+    fit = fitted("lognormal", "1").model.fit(small_sample=False)
     gradient, centre = np.array([1, fit.scale**2]), fit.params.iloc[0] + fit.scale**2 / 2
     reach = stats.norm.ppf(0.95) * np.sqrt(gradient @ fit.cov_params(full=True) @ gradient)
     found = fit.get_prediction(NEW, "mean").conf_int(0.1).iloc[0]
@@ -181,12 +181,14 @@ def test_the_variance_test_counts_repeated_rows_and_allows_for_clusters():
     data = simulated()
     copies = data.loc[data.index.repeat(data.w)]
 
-    def pvalue(rows, **options):
-        return ismf.intreg("[lo, hi] ~ x", rows, "weibull", **options).fit()._variance_pvalue
+    def pvalue(rows, cov_type=None, **options):
+        return (
+            ismf.intreg("[lo, hi] ~ x", rows, "weibull", **options).fit(cov_type)._variance_pvalue
+        )
 
     close(pvalue(data, weights="w", weight_type="frequency"), pvalue(copies))
     fivefold = data.loc[data.index.repeat(5)]
-    close(pvalue(fivefold, groups=fivefold.index.to_numpy()), pvalue(data), 0.02)
+    close(pvalue(fivefold, groups=fivefold.index.to_numpy()), pvalue(data, "HC1"), 0.02)
 
 
 def test_plots_of_a_positive_distribution_stay_above_zero():

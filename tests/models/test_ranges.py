@@ -216,7 +216,7 @@ def test_the_errors_of_the_mid_are_statsmodels(data):
     ols = smf.ols("m ~ x + g", data).fit()
     close(fit.bse["mid"], ols.bse[fit.bse["mid"].index])
     close(fit.conf_int().loc["mid"], ols.conf_int().loc[fit.bse["mid"].index])
-    weighted = smf.wls("m ~ x", data, weights=data.z).fit(cov_type="HC1")
+    weighted = smf.wls("m ~ x", data, weights=data.z).fit(cov_type="HC3")
     close(ismf.cm("[lo, hi] ~ x", data, weights="z").fit().bse, weighted.bse)
 
 

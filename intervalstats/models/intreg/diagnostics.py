@@ -12,12 +12,36 @@ from intervalstats.errors import ConvergenceError, InputError, TooLargeError
 from intervalstats.inference.covariance import Covariance
 from intervalstats.models.intreg import estimation
 from intervalstats.models.intreg.estimation import Maximum
+from intervalstats.solvers import censored
 from intervalstats.solvers.distributions import DISTRIBUTIONS, Distribution
-from intervalstats.solvers.likelihood import CensoredLikelihood
+from intervalstats.solvers.likelihood import CensoredLikelihood, SplitMatrix
 
 _MOST_COLUMNS = 50
 _UNITS_PER_COLUMN = 4
 _TRIAL_ROWS = 20_000
+#: With more rows the test by moments has power enough, and costs no further fit.
+MOST_FOR_RATIO = 5_000
+
+
+def variance_ratio_pvalue(maximum: Maximum) -> float:
+    """The likelihood ratio for a σ that depends on the predictors. NaN if that has no maximum.
+
+    Heavy tails would pass for unequal variance, so the ratio is divided by as much as the scores
+    of log σ vary more than the model says (Koenker 1981). It is also corrected for the fitted
+    coefficients, as σ² is.
+    """
+    likelihood, n, k = maximum.likelihood, maximum.total_weight, len(maximum.beta)
+    z = _suspects(maximum, min(_MOST_COLUMNS, int((n - k) / (2 * _UNITS_PER_COLUMN))))
+    if not (q := z.shape[1]) or n < 3 * k:
+        return np.nan
+    wider = replace(likelihood, z=SplitMatrix.of(np.column_stack([np.ones(len(z)), z])))
+    top = censored.maximise(wider, np.append(maximum.ascent.point, np.zeros(q)))
+    if not top.is_peak:
+        return np.nan
+    scores, inverse = wider.scores(top.point) @ top.inverse[:, -q:], top.inverse[-q:, -q:]
+    excess = np.trace(np.linalg.solve(inverse, (scores.T * likelihood.weights) @ scores)) / q
+    ratio, left = 2 * (n - k - q) * max(top.value - maximum.ascent.value, 0), n - k - q
+    return float(special.fdtrc(q, left, ratio / q / max(excess, 1)))
 
 
 def variance_pvalue(maximum: Maximum, covariance: Covariance) -> float:

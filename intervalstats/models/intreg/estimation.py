@@ -12,6 +12,7 @@ from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.inference import linear
 from intervalstats.inference.estimate import Influence
+from intervalstats.inference.leverage import ScoreBlock
 from intervalstats.models.intreg import existence
 from intervalstats.sampling import Sampling
 from intervalstats.solvers import censored, newton
@@ -117,6 +118,35 @@ class LikelihoodInfluence(Influence):
 
     def scores(self) -> Any:
         return self.maximum.likelihood.scores(self.maximum.ascent.point)
+
+    def blocks(self) -> list[ScoreBlock]:
+        """The location with its observed information, and log σ with equal shares of its own."""
+        top, total = self.maximum, self.maximum.total_weight
+        likelihood, (location, *scale) = top.likelihood, top.coordinates
+        (terms, inverse), p = likelihood.terms(top.ascent.point), likelihood.x.size
+        # The inverse of the location's block of the information, from the blocks of the inverse.
+        v = top.ascent.inverse
+        own = (v[:p, :p] - v[:p, p:] @ np.linalg.solve(v[p:, p:], v[p:, :p])) / total
+        curvature = np.maximum(-terms.mm, 0) * inverse**2
+        found = [
+            ScoreBlock(likelihood.x.whole(), terms.m * inverse, curvature, own, location.whitener)
+        ]
+        if likelihood.z.size:
+            gram, whitener = (
+                (scale[0].inverse_gram, scale[0].whitener) if scale else (np.eye(1),) * 2
+            )
+            usual = float(np.trace(gram) / np.trace(v[p:, p:]))
+            curvature = np.full(len(inverse), usual)
+            found += [
+                ScoreBlock(
+                    likelihood.z.whole(), terms.s, curvature, gram / (usual * total), whitener
+                )
+            ]
+        return found
+
+    @property
+    def estimates_noise(self) -> bool:
+        return self.maximum.distribution.has_scale
 
     def model_meat(self) -> Array:
         return self.maximum.ascent.information * self.maximum.total_weight

@@ -26,6 +26,7 @@ class LocationScale(RegressionFunction):
     """The indices μ = x β and σ = exp(z δ), and the median μ + σ F⁻¹(½) on the latent scale."""
 
     median_of_errors: float
+    has_scale_equation: bool
 
     def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
         mu = linear_predictor(next(iter(parameters.values())), x.stored_lower)
@@ -41,6 +42,9 @@ class LocationScale(RegressionFunction):
         z, sigma = x.spread, self.indices(parameters, x)[1]
         columns = np.ones((len(x), 1)) if z is None else with_ones(z.stored_lower, z.intercept)
         return [location, {"scale": scale_rows(sigma, columns)}]
+
+    def noise(self, *indices: Array) -> Array | None:
+        return indices[1] if self.has_scale_equation else None
 
     def combine(self, *indices: Array) -> Array:
         mu, sigma = indices
@@ -86,7 +90,7 @@ class IntRegEstimator(IntRegOptions, PointEstimator[IntRegEstimate]):
             equations["scale"] = replace(log_sigma, auxiliary=True)
         return IntRegEstimate(
             equations,
-            LocationScale(float(distribution.errors.quantile(0.5))),
+            LocationScale(float(distribution.errors.quantile(0.5)), z is not None),
             maximum,
             inverse_link=distribution.transform.original,
             influence=estimation.LikelihoodInfluence(maximum, tuple(equations)),

@@ -1,6 +1,5 @@
 """The interval-censored regression model."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,22 +13,10 @@ from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.linear import spans
 from intervalstats.models.base import model_class
 from intervalstats.models.hidden_point import PointModel
-from intervalstats.models.intreg.estimator import IntRegEstimate, IntRegEstimator, IntRegOptions
+from intervalstats.models.intreg.estimator import IntRegEstimator, IntRegOptions
+from intervalstats.models.intreg.inference import CensoredInference
 from intervalstats.models.intreg.results import IntRegResults
 from intervalstats.wording import rows
-
-
-class _WithPlateau(ByFormula):
-    """Where the likelihood is flat the scores vanish, so a sandwich alone reports no error."""
-
-    def __init__(self, estimate: IntRegEstimate, covariance: Covariance) -> None:
-        super().__init__(estimate, covariance)
-        self._plateau = estimate.maximum.plateau
-
-    @cached_property
-    def root(self) -> np.ndarray:
-        root, flat = super().root, self._plateau
-        return np.hstack([root, np.pad(flat, [(0, len(root) - len(flat)), (0, 0)])])
 
 
 @model_class
@@ -93,8 +80,7 @@ class IntReg(IntRegOptions, PointModel[IntRegEstimator, IntRegResults]):
 
     def by_formula(self, estimate: Any, covariance: Covariance) -> ByFormula:
         """:meta private:"""
-        is_flat = covariance.kind != "nonrobust" and estimate.maximum.plateau.size
-        return (_WithPlateau if is_flat else ByFormula)(estimate, covariance)
+        return CensoredInference(estimate, covariance)
 
     def _check_predictors(self, x: Predictors, index: Any) -> None:
         super()._check_predictors(x, index)

@@ -11,7 +11,7 @@ from intervalstats.arrays import Array
 from intervalstats.errors import InputError
 from intervalstats.inference.function import Outcome
 from intervalstats.solvers.distributions import Distribution
-from intervalstats.wording import quote
+from intervalstats.wording import listing, quote
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,11 @@ class OfDistribution(Outcome):
 
     distribution: Distribution
 
+    @property
+    def follows_scale(self) -> bool:
+        """Whether it is anything but the median, whose limits are those of a coefficient."""
+        return True
+
     def original(self, unbounded: Array) -> Array:
         return self.distribution.transform.original(unbounded)
 
@@ -27,6 +32,10 @@ class OfDistribution(Outcome):
 @dataclass(frozen=True)
 class Mean(OfDistribution):
     title = "mean"
+
+    @property
+    def follows_scale(self) -> bool:
+        return self.distribution.is_positive or self.distribution.errors.mean != 0
 
     def unbounded(self, mu: Array, sigma: Array) -> Array:
         return mu + self.distribution.transform.centre(self.distribution.errors, sigma)
@@ -69,6 +78,15 @@ class ClippedMean(OfDistribution):
 @dataclass(frozen=True)
 class Quantile(OfDistribution):
     q: float
+    #: The limits to which the value is clipped, as in a Tobit model.
+    limits: tuple[float, float] = (-np.inf, np.inf)
+
+    @property
+    def follows_scale(self) -> bool:
+        return self.q != 0.5
+
+    def original(self, unbounded: Array) -> Array:
+        return np.clip(super().original(unbounded), *self.limits)
 
     @property
     def title(self) -> str:
@@ -107,18 +125,24 @@ class Scale(OfDistribution):
         return np.exp(unbounded)
 
 
-_ARGUMENTS = {"mean": "limits", "median": None, "quantile": "q", "cdf": "y", "scale": None}
+_ARGUMENTS = {
+    "mean": ["limits"],
+    "median": ["limits"],
+    "quantile": ["q", "limits"],
+    "cdf": ["y"],
+    "scale": [],
+}
 
 
 def choose(distribution: Distribution, which: str | None, **arguments: Any) -> Outcome | None:
-    """The outcome that ``which`` names, with its one argument. None stands for the default."""
-    own = None if which is None else _ARGUMENTS[checks.choice("which", which, _ARGUMENTS)]
-    for kind, name in _ARGUMENTS.items():
-        if name not in (None, own) and arguments.get(str(name)) is not None:
-            raise InputError(f"{name}= goes with which={kind!r}. Pass that too, or leave it out.")
-    value: Any = arguments.get(str(own))
+    """The outcome that ``which`` names, with its arguments. None stands for the default."""
+    own = [] if which is None else _ARGUMENTS[checks.choice("which", which, _ARGUMENTS)]
+    for name, value in arguments.items():
+        if name not in own and value is not None:
+            kinds = listing([kind for kind in _ARGUMENTS if name in _ARGUMENTS[kind]], last="or")
+            raise InputError(f"{name}= goes with which={kinds}. Pass that too, or leave it out.")
+    lower, upper = _limits(arguments.get("limits"))
     if which == "mean":
-        lower, upper = _limits(value)
         if lower <= distribution.transform.floor and upper == np.inf:
             return Mean(distribution)
         if upper <= distribution.transform.floor:
@@ -127,11 +151,12 @@ def choose(distribution: Distribution, which: str | None, **arguments: Any) -> O
             )
         return ClippedMean(distribution, lower, upper)
     if which in ("median", "quantile"):
-        return Quantile(distribution, 0.5 if own is None else checks.proportion("q", value))
+        q = 0.5 if which == "median" else checks.proportion("q", arguments.get("q"))
+        return Quantile(distribution, q, (lower, upper))
     if which == "cdf":
-        if not _is_number(value):
-            raise InputError(f"y must be a number, the threshold, not {quote(value)}.")
-        return Probability(distribution, float(value))
+        if not _is_number(y := arguments.get("y", np.nan)):
+            raise InputError(f"y must be a number, the threshold, not {quote(y)}.")
+        return Probability(distribution, float(y))
     return None if which is None else Scale(distribution)
 
 

@@ -12,12 +12,14 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.effects.margins import MarginalEffects
 from intervalstats.errors import UnavailableError
+from intervalstats.inference.base import critical_value
 from intervalstats.inference.function import Outcome
 from intervalstats.inference.statistics import Rowwise
 from intervalstats.intervals import columns
 from intervalstats.models.intreg import outcomes
 from intervalstats.models.intreg.estimator import IntRegEstimate
-from intervalstats.results.prediction import Prediction
+from intervalstats.models.intreg.inference import CensoredInference
+from intervalstats.results.prediction import Prediction, PredictionColumns
 from intervalstats.results.results import Results
 from intervalstats.solvers.distributions import Distribution
 from intervalstats.wording import count
@@ -34,6 +36,17 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
     def _predicts_mean(self) -> bool:
         """Whether the median, which ``predict`` gives, is the mean too."""
         return not self._distribution.is_positive and self._distribution.errors.mean == 0
+
+    @property
+    def _noise_factor(self) -> float:
+        inference = self._inference
+        return inference.noise_factor if isinstance(inference, CensoredInference) else 1.0
+
+    def _scale_df(self, x: Predictors) -> Array:
+        """The degrees of freedom of each row's σ: 1 / (2 Var log σ), and at most the residuals'."""
+        log_sigma = Rowwise(lambda mu, sigma: np.log(sigma), x)
+        variance = log_sigma.errors(self._fit, self._inference.root) ** 2
+        return np.clip(0.5 / variance.clip(1e-12), 1, max(self.df_resid, 1))
 
     def _outcome(self, which: str | None, **arguments: Any) -> Any:
         outcome = outcomes.choose(self._distribution, which, **arguments)
@@ -92,7 +105,7 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
         """
         return self._predicted({"mean": self._outcome("mean", limits=limits)}, data)
 
-    def predict_quantile(self, q: Any, data: Any = None) -> Any:
+    def predict_quantile(self, q: Any, data: Any = None, limits: Any = None) -> Any:
         """Predict quantiles of the hidden value.
 
         For a confidence interval, call :meth:`get_prediction` with ``which="quantile"``.
@@ -103,6 +116,8 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
             The probabilities, between 0 and 1.
         data : DataFrame, optional
             The predictors. By default, the fitted rows.
+        limits : tuple, optional
+            The limits to which the value is clipped, as in :meth:`predict_mean`.
 
         Returns
         -------
@@ -117,7 +132,9 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
             0.1   0.9
         0  5.37  7.04
         """
-        chosen = {each: self._outcome("quantile", q=each) for each in np.ravel(q).tolist()}
+        chosen = {
+            each: self._outcome("quantile", q=each, limits=limits) for each in np.ravel(q).tolist()
+        }
         return self._predicted(chosen, data, several=np.ndim(q) > 0)
 
     def predict_cdf(self, y: Any, data: Any = None) -> Any:
@@ -157,8 +174,8 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
         data: Any = None,
         which: str | None = None,
         *,
-        q: float | None = None,
-        y: float | None = None,
+        q: Any = None,
+        y: Any = None,
         limits: Any = None,
     ) -> Prediction:
         """Predict, with a confidence interval for each prediction.
@@ -170,12 +187,13 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
         which : {"mean", "median", "quantile", "cdf", "scale"}, optional
             What to predict. The default is what :meth:`predict` gives, together with an interval
             for a new hidden value, in the columns ``obs_ci_lower`` and ``obs_ci_upper``.
-        q : float, optional
-            The probability, for ``"quantile"``.
-        y : float, optional
-            The threshold, for ``"cdf"``.
+        q : float or list of float, optional
+            The probabilities, for ``"quantile"``.
+        y : float or list of float, optional
+            The thresholds, for ``"cdf"``.
         limits : tuple, optional
-            For ``"mean"``, the limits to which the value is clipped, as in :meth:`predict_mean`.
+            For a mean or a quantile, the limits to which the value is clipped, as in
+            :meth:`predict_mean`.
 
         Returns
         -------
@@ -190,18 +208,33 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
             cdf  cdf_ci_lower  cdf_ci_upper
         0  0.14          0.12          0.17
         """
-        if (outcome := self._outcome(which, q=q, y=y, limits=limits)) is None:
-            return self._prediction(self._with_new_value, data)
-        columns = partial(self._inference.prediction_columns, name=str(which), outcome=outcome)
-        return self._prediction(columns, data)
+        given = {"q": q, "y": y, "limits": limits}
+
+        def columns(**one: Any) -> PredictionColumns:
+            if (outcome := self._outcome(which, **given | one)) is None:
+                return self._with_new_value
+            return partial(self._inference.prediction_columns, name=str(which), outcome=outcome)
+
+        for name in ("q", "y"):
+            if np.ndim(given[name]) and (values := np.ravel(given[name]).tolist()):
+                return self._prediction(
+                    {each: columns(**{name: each}) for each in values}, data, name
+                )
+        return self._prediction(columns(), data)
 
     def _with_new_value(self, x: Predictors, alpha: float) -> dict[str, Array]:
-        errors, sigma = self._distribution.errors, self._fit.indices(x)[1]
-        # The median's own error widens the distribution of a new value, variance for variance.
-        widened = np.hypot(
-            sigma, self._inference.errors(Rowwise(self._fit.function.combine, x)) / errors.sd
+        errors, sigma, inference = (
+            self._distribution.errors,
+            self._fit.indices(x)[1],
+            self._inference,
         )
-        low, middle, high = errors.quantile(np.array([alpha / 2, 0.5, 1 - alpha / 2]))
+        statistic, tail = Rowwise(self._fit.function.combine, x), alpha / 2
+        # The median's own error widens the distribution of a new value, variance for variance.
+        error = inference.errors(statistic) / errors.sd
+        widened = np.hypot(sigma * np.sqrt(self._noise_factor), error)
+        if inference.covariance.small_sample and self._distribution.has_scale:
+            widened *= critical_value(self._scale_df(x), alpha) / critical_value(np.inf, alpha)
+        low, middle, high = errors.quantile(np.array([tail, 0.5, 1 - tail]))
         centre, median = "mean" if self._predicts_mean else "median", self._fit.latent(x)
         return {
             **self._inference.prediction_columns(x, alpha, centre),
@@ -234,7 +267,8 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
         y : float, optional
             The threshold, for ``"cdf"``.
         limits : tuple, optional
-            For ``"mean"``, the limits to which the value is clipped, as in :meth:`predict_mean`.
+            For a mean or a quantile, the limits to which the value is clipped, as in
+            :meth:`predict_mean`.
 
         Returns
         -------

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from intervalstats.errors import InputError, NoMaximumError
 from intervalstats.inference.linear import spans
@@ -17,6 +16,7 @@ from intervalstats.report.cells import Numbers, figure
 from intervalstats.report.summary import Fact
 from intervalstats.report.tables import Hint, LikelihoodMeasure, Measure
 from intervalstats.results import plots
+from intervalstats.results.hypotheses import ratio_pvalue
 from intervalstats.results.report import Report
 from intervalstats.wording import listing
 
@@ -89,7 +89,7 @@ class IntRegResults(IntRegPredictions):
     @property
     def llr_pvalue(self) -> float:
         """The p-value of ``llr``, with a degree of freedom for each slope of either equation."""
-        return float(special.chdtrc(self._llr_df, self.llr))
+        return ratio_pvalue(self.llr, self._llr_df, self._inference) if self._llr_df else np.nan
 
     @property
     def resid(self) -> pd.Series:
@@ -194,6 +194,10 @@ class IntRegResults(IntRegPredictions):
         if z is None:
             if not self._distribution.has_scale:
                 return np.nan
+            size = self.model.sample.sampling.size
+            by_ratio = self._inference.trusts_model and size <= diagnostics.MOST_FOR_RATIO
+            if by_ratio and (pvalue := diagnostics.variance_ratio_pvalue(self._fit.maximum)) >= 0:
+                return pvalue
             return diagnostics.variance_pvalue(self._fit.maximum, self._inference.covariance)
         slopes = self._fit.positions(["scale"])[1:]
         # A sandwich of these skewed scores rejects too often, so only the model's errors serve.
@@ -225,6 +229,9 @@ class IntRegResults(IntRegPredictions):
         facts: list[Fact] = []
         if self.model.sample.x.spread is None and self._distribution.has_scale:
             facts += [Measure("Scale", self.scale), ("Scale std err", self.scale_se)]
+            facts += [
+                ("Adjusted scale", self.scale * self._noise_factor**0.5)
+            ] * self._is_scale_biased
         pseudo = "" if self.model.sample.sampling.is_frequency else "pseudo-"
         facts += [
             LikelihoodMeasure(f"Log-{pseudo}likelihood", figure(self.llf, ".2f")),
@@ -240,8 +247,17 @@ class IntRegResults(IntRegPredictions):
             ]
         return facts
 
+    @property
+    def _is_scale_biased(self) -> bool:
+        return self._noise_factor > 1.1
+
     def _notes(self) -> list[str]:
         notes = []
+        if self._is_scale_biased and self.model.sample.x.spread is None:
+            notes.append(
+                "With so few rows for each coefficient, the likelihood's scale is too small. The "
+                "adjusted one corrects that, and errors and limits allow for it."
+            )
         if self._distribution.is_positive:
             notes.append("The coefficients and the scale are for the logarithm of the response.")
         if not self._predicts_mean:
@@ -250,6 +266,6 @@ class IntRegResults(IntRegPredictions):
             notes.append(
                 f"The likelihood is flat in {listing(flat)}: the intervals that bear on them are "
                 "so much wider than σ that a range of values fits equally well. Their standard "
-                "errors are therefore huge."
+                "errors are therefore huge, or missing."
             )
         return notes
