@@ -28,6 +28,7 @@ from intervalstats.report.summary import Summary
 from intervalstats.resampling.bootstrap import Scheme
 from intervalstats.results import plots
 from intervalstats.results.hypotheses import WaldTests, likelihood_ratio
+from intervalstats.results.maketables import MaketablesPlugin
 from intervalstats.results.prediction import Prediction, PredictionColumns
 from intervalstats.results.report import ComparisonColumn, Report
 
@@ -45,7 +46,7 @@ class _ByEquation(pd.DataFrame):
         return self.loc[key] if is_equation else super().__getitem__(key)
 
 
-class Results(Generic[M, E]):
+class Results(MaketablesPlugin, Generic[M, E]):
     """A fitted model. The results of every estimator have these attributes and methods."""
 
     #: Whether a prediction is an interval, and so a frame with ``lower`` and ``upper``.
@@ -640,28 +641,6 @@ class Results(Generic[M, E]):
     def comparison_column(self) -> ComparisonColumn:
         """:meta private:"""
         return self._report(self.tidy(), 0.05).column(self.model, self._inference)
-
-    # The plug-in interface of the package maketables.
-
-    @property
-    def __maketables_coef_table__(self) -> pd.DataFrame:
-        names = {"estimate": "b", "std_err": "se", "statistic": "t", "pvalue": "p"}
-        names |= {"conf_low": "ci95l", "conf_high": "ci95u"}
-        table = self.tidy().reindex(columns=list(names)).rename(columns=names)
-        return table.set_axis(pd.Index(hypotheses.spelled(self._fit.keys), name="Coefficient"))
-
-    @property
-    def __maketables_depvar__(self) -> str:
-        return self.model.endog_names
-
-    def __maketables_stat__(self, key: str) -> Any:
-        names = {"N": "nobs", "r2": "rsquared", "ll": "llf", "se_type": "cov_type"}
-        value = getattr(self, names.get(key, key), None)
-        return value if np.isscalar(value) else None
-
-    @property
-    def __maketables_default_stat_keys__(self) -> list[str]:
-        return ["N", *["r2"] * hasattr(self, "rsquared"), "se_type"]
 
     # Plots
 
