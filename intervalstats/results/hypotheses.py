@@ -48,7 +48,7 @@ class WaldTests:
     def _testable(self, matrix: Array) -> Array:
         estimate = self.inference.estimate
         if np.isnan(self.inference.errors(Contrast(matrix))).any():
-            if not self.inference.predicts:
+            if np.isnan(self.inference.root).any():
                 raise self.no_formula
             raise InputError(
                 "One row or cluster alone settles a coefficient in this hypothesis, so its noise "

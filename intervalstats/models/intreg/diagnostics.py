@@ -19,16 +19,28 @@ from intervalstats.solvers.likelihood import CensoredLikelihood, SplitMatrix
 _MOST_COLUMNS = 50
 _UNITS_PER_COLUMN = 4
 _TRIAL_ROWS = 20_000
-#: With more rows the test by moments has power enough, and costs no further fit.
-MOST_FOR_RATIO = 5_000
 
 
-def variance_ratio_pvalue(maximum: Maximum) -> float:
+def variance_pvalue(maximum: Maximum, covariance: Covariance, trusts_model: bool) -> float:
+    """Test whether the errors' spread depends on the predictors. NaN if that cannot be tested.
+
+    The test by moments withstands heavy tails and any sampling design, but learns little from an
+    open row. So a sample of modest size with many open rows gets the likelihood ratio.
+    """
+    likelihood = maximum.likelihood
+    is_weak = (
+        likelihood.weights @ np.isinf(likelihood.width) >= 0.2 and maximum.total_weight <= 5000
+    )
+    pvalue = _by_likelihood(maximum) if trusts_model and is_weak else np.nan
+    return _by_moments(maximum, covariance) if np.isnan(pvalue) else pvalue
+
+
+def _by_likelihood(maximum: Maximum) -> float:
     """The likelihood ratio for a σ that depends on the predictors. NaN if that has no maximum.
 
     Heavy tails would pass for unequal variance, so the ratio is divided by as much as the scores
-    of log σ vary more than the model says (Koenker 1981). It is also corrected for the fitted
-    coefficients, as σ² is.
+    of log σ vary more than the model says (Koenker 1981), beyond the 15% that chance often gives.
+    It is also corrected for the fitted coefficients, as σ² is.
     """
     likelihood, n, k = maximum.likelihood, maximum.total_weight, len(maximum.beta)
     z = _suspects(maximum, min(_MOST_COLUMNS, int((n - k) / (2 * _UNITS_PER_COLUMN))))
@@ -40,12 +52,12 @@ def variance_ratio_pvalue(maximum: Maximum) -> float:
         return np.nan
     scores, inverse = wider.scores(top.point) @ top.inverse[:, -q:], top.inverse[-q:, -q:]
     excess = np.trace(np.linalg.solve(inverse, (scores.T * likelihood.weights) @ scores)) / q
-    ratio, left = 2 * (n - k - q) * max(top.value - maximum.ascent.value, 0), n - k - q
-    return float(special.fdtrc(q, left, ratio / q / max(excess, 1)))
+    ratio = 2 * (n - k - q) * max(top.value - maximum.ascent.value, 0)
+    return float(special.chdtrc(q, ratio / max(excess / 1.15, 1)))
 
 
-def variance_pvalue(maximum: Maximum, covariance: Covariance) -> float:
-    """Test whether the errors' spread depends on the predictors. NaN if that cannot be tested.
+def _by_moments(maximum: Maximum, covariance: Covariance) -> float:
+    """The p-value of a test that needs no further fit.
 
     If the model holds, V = F(u) is uniform whatever the predictors z, so h = E[(V − ½)² | interval]
     is uncorrelated with them. This tests Σ w z h = 0 with a sandwich that allows for the estimation

@@ -73,7 +73,9 @@ class CensoredInference(ByFormula):
         scale, weights, found = self.jackknife.parts[1], self.covariance.sampling.weights, []
         for some in blocks(len(directions), len(weights)):
             shares = np.square(self.jackknife.shares(directions[some]))
-            shares = weights[:, None] * shares.reshape(2, len(weights), -1).sum(axis=0)
+            shares = (weights / self._kept)[:, None] * shares.reshape(2, len(weights), -1).sum(
+                axis=0
+            )
             shares /= shares.sum(axis=0).clip(1e-300)
             slope = 2 * scale.columns.T @ scale_rows(self._kept**-0.5, shares)
             variance = np.einsum("ij,ij->j", slope, scale.inverse @ slope)

@@ -194,11 +194,8 @@ class IntRegResults(IntRegPredictions):
         if z is None:
             if not self._distribution.has_scale:
                 return np.nan
-            size = self.model.sample.sampling.size
-            by_ratio = self._inference.trusts_model and size <= diagnostics.MOST_FOR_RATIO
-            if by_ratio and (pvalue := diagnostics.variance_ratio_pvalue(self._fit.maximum)) >= 0:
-                return pvalue
-            return diagnostics.variance_pvalue(self._fit.maximum, self._inference.covariance)
+            how = self._inference.covariance, self._inference.trusts_model
+            return diagnostics.variance_pvalue(self._fit.maximum, *how)
         slopes = self._fit.positions(["scale"])[1:]
         # A sandwich of these skewed scores rejects too often, so only the model's errors serve.
         if not (z.intercept and len(slopes) and self._inference.trusts_model):
