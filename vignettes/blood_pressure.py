@@ -32,7 +32,9 @@ print(least_squares.summary())
 #   + \operatorname{spr} \varepsilon.$$
 #
 # The residual $\varepsilon$ is an interval too, and its mean $\Delta$ plays the intercept's part.
-# The plot shows how well each regression fits: the spreads are harder to explain than the mids.
+# These data allow all the paper's constraints, as the header says, so the default fit is exactly
+# its estimator. The plot shows how well each regression fits: the spreads are harder to explain
+# than the mids.
 
 # %%
 least_squares.plot()
@@ -95,10 +97,10 @@ for name, printed in published.iterrows():
 #
 # **Lasso min, $b_3$ and $b_4$.** The published values are larger than those of least squares,
 # although a lasso shrinks. They are, to every digit, the spread equation fitted without an
-# intercept.
+# intercept. The data contradict that fit, as we shall see, so it needs `hukuhara=True`.
 
 # %%
-print(np.round(slopes(ismf.ls(FORMULA + " + 0", patients, "M").fit())[2:], 4))
+print(np.round(slopes(ismf.ls(FORMULA + " + 0", patients, "M", hukuhara=True).fit())[2:], 4))
 
 # %% [markdown]
 # **Lasso 1se, $b_3$.** The objective that we inferred, which reproduces the other three
@@ -132,8 +134,9 @@ for name, (b1, b2, b3, b4, mse) in published.iterrows():
 #
 # $$b_3 \operatorname{spr} x_1 + b_4 \operatorname{spr} x_2 \le \operatorname{spr} y.$$
 #
-# `ls` and `lasso` impose this, and Lasso-IR does not. A patient above the diagonal has no
-# residual: the fitted model says that this patient cannot exist.
+# `ls` and `lasso` impose this unless the data contradict it, and always with `hukuhara=True`.
+# Lasso-IR does not. A patient above the diagonal has no residual: the fitted model says that this
+# patient cannot exist.
 #
 # In the least-squares row of Table 1 the constraint does nothing, since the intercept carries half
 # of the spread and leaves the slopes far from their limit. It matters once the intercept is
@@ -145,7 +148,7 @@ for name, (b1, b2, b3, b4, mse) in published.iterrows():
 cases = {
     "With an intercept": least_squares,
     "No intercept, unconstrained": ismf.ls(FORMULA + " + 0", patients, "M", hukuhara=False).fit(),
-    "No intercept, constrained": ismf.ls(FORMULA + " + 0", patients, "M").fit(),
+    "No intercept, constrained": ismf.ls(FORMULA + " + 0", patients, "M", hukuhara=True).fit(),
 }
 spreads = np.column_stack([sbp.spr, pulse.spr])
 figure, axes = plt.subplots(1, 3, figsize=(10, 3.8), sharey=True, layout="constrained")
@@ -169,7 +172,7 @@ plt.show()
 # %%
 altered = patients.copy()
 altered.loc[0, ["dbp_lo", "dbp_hi"]] = 77, 89
-capped = ismf.ls(FORMULA, altered, "M").fit()
+capped = ismf.ls(FORMULA, altered, "M", hukuhara=True).fit()
 
 y = ism.Intervals(altered.dbp_lo, altered.dbp_hi).spr
 centred = spreads - spreads.mean(axis=0)
@@ -230,6 +233,14 @@ tuned.plot_cv(right)
 plt.show()
 
 # %% [markdown]
+# The lasso's coefficients are shrunken, so they have no standard errors. The summary gives
+# *debiased* estimates below them, to which the intervals and p-values belong. With so few
+# predictors, those are ordinary least squares.
+
+# %%
+print(tuned.summary())
+
+# %% [markdown]
 # ## Exercises
 #
 # 1. Fit model MG, which lets spreads explain the mid and mids explain the spread. Which cross
@@ -247,12 +258,15 @@ print(tidy.query("equation == 'mid'")[["term", "estimate", "pvalue"]].round(3))
 
 # %% [markdown]
 # **2.** A range of 12 mmHg moves the slopes by no more than chance could. One of 2 mmHg cannot be
-# reconciled with them. Look at `binding_rows` first, since such a row may be a recording error.
+# reconciled with them, so the default fit then keeps only the signs. Look at the rows without a
+# residual first, since such a row may be a recording error.
 
 # %%
 print(f"12 mmHg: p = {capped.constraint_pvalue:.3f}")
 altered.loc[0, ["dbp_lo", "dbp_hi"]] = 82, 84
-print(f" 2 mmHg: p = {ismf.ls(FORMULA, altered, 'M').fit().constraint_pvalue:.3f}")
+narrow = ismf.ls(FORMULA, altered, "M").fit()
+print(f" 2 mmHg: p = {narrow.constraint_pvalue:.3f}; constraints kept: {narrow.constraints}")
+print("patients without a residual:", narrow.rows_without_residual.tolist())
 
 # %% [markdown]
 # **3.** Far less often than systolic pressure.

@@ -51,10 +51,10 @@ print(ism.corr(days).round(2))
 # | `lasso_ir` | yesterday's spread, with a slope near the mid's | no negative fitted spread |
 # | `crm` | yesterday's spread, the season and the rain | none |
 # | `ccrm` | the same | no negative part |
-# | `ls`, model M | the same | no negative part, and every residual exists |
+# | `ls`, model M | the same | those that the data allow |
 # | `ls`, model MG | the same, and yesterday's absolute mid | the same |
 # | `lasso` | as MG, but shrunk | the same |
-# | `ls`, `hukuhara=False` | as MG | no negative part |
+# | `ls`, `hukuhara=True` | as MG | no negative part, and every residual exists |
 #
 # The score is the mean of
 # $d_\tau^2 = (1 - \tau)(\text{error of the mid})^2 + \tau (\text{error of the spread})^2$,
@@ -70,7 +70,7 @@ models = {name: getattr(ismf, name)(FORMULA, days) for name in ("cm", "minmax", 
 models["lasso_ir"] = ismf.lasso_ir(FORMULA, days, cv=TimeSeriesSplit(3))
 models["ls, M"] = ismf.ls(FORMULA, days, model="M")
 models["ls, MG"] = ismf.ls(FORMULA, days, model="MG")
-models["ls, hukuhara=False"] = ismf.ls(FORMULA, days, hukuhara=False)
+models["ls, hukuhara=True"] = ismf.ls(FORMULA, days, hukuhara=True)
 models["lasso"] = ismf.lasso(FORMULA, days, cv=TimeSeriesSplit(3))
 
 folds = TimeSeriesSplit(4, test_size=182)
@@ -91,10 +91,10 @@ ax.legend(loc="upper right")
 plt.show()
 
 # %% [markdown]
-# Two groups stand apart in every period. The three best, `crm`, `ccrm` and `ls` with
-# `hukuhara=False`, let yesterday's spread, the season and the rain all explain the spread.
-# `minmax` and `lasso_ir` come close. `cm` is far behind, since it has no spread equation. The
-# default `ls` and `lasso` have a full one, yet do little better than `cm`. Why?
+# Two groups stand apart in every period. The best, `ls`, `lasso`, `crm` and `ccrm`, let yesterday's
+# spread, the season and the rain all explain the spread. `minmax` and `lasso_ir` come close. `cm` is
+# far behind, since it has no spread equation. `ls` with `hukuhara=True`, the paper's estimator, has a
+# full one, yet does little better than `cm`. Why?
 #
 # ## What the constraint costs
 
@@ -103,20 +103,26 @@ fit = ismf.ls(FORMULA, past).fit()
 print(fit.summary())
 
 # %% [markdown]
-# Every residual must exist, so a single June day with a range of 2.2 °C holds all the spread's
-# slopes down. The column `unconstrained` shows them without that demand: the slope of yesterday's
-# spread is 0.43, not 0.09. The constraint's p-value says that this gap is no accident. Even in June
-# a day can be narrow, so the spread is not a fixed part plus something that can only widen.
-#
-# The constraint makes the model coherent as interval arithmetic. When the aim is to forecast, or
-# to estimate how the mean spread changes, drop it. Both fits follow the level equally well, but
-# the constrained widths vary too little.
+# The header and the first note say that the default fit kept only the signs. Here is what happens
+# if we insist that every residual exists.
 
 # %%
-free = ismf.ls(FORMULA, past, hukuhara=False).fit()
+held = ismf.ls(FORMULA, past, hukuhara=True).fit()
+print(ism.compare({"default": fit, "hukuhara=True": held}))
+print(past.today[held.binding_rows])
+
+# %% [markdown]
+# A single June day with a range of 2.2 °C holds all the spread's slopes down. That of yesterday's
+# spread falls from 0.43 to 0.09, and its error grows to match that bias. Even in June a day can be
+# narrow, so the spread is not a fixed part plus something that can only widen.
+#
+# The constraint makes the model coherent as interval arithmetic, but these data contradict it. Both
+# fits follow the level equally well, and the constrained widths vary too little.
+
+# %%
 shown = future.loc["2015-05":"2015-10"]
 axes = plt.subplots(2, figsize=(8, 5.5), sharex=True, layout="constrained")[1]
-for ax, name, results in zip(axes, ("ls", "ls, hukuhara=False"), (fit, free), strict=True):
+for ax, name, results in zip(axes, ("ls", "ls, hukuhara=True"), (fit, held), strict=True):
     forecast = results.predict(shown)
     ism.plot_intervals(shown, "today", ax=ax)
     ax.fill_between(shown.index, forecast.lower, forecast.upper, color="C1", alpha=0.4)
@@ -128,9 +134,9 @@ plt.show()
 # are where the models differ.
 
 # %%
-free.plot()
+fit.plot()
 plt.show()
-print(fit.rsquared_by_equation.to_frame("ls").assign(free=free.rsquared_by_equation).round(2))
+print(fit.rsquared_by_equation.to_frame("ls").assign(held=held.rsquared_by_equation).round(2))
 
 # %% [markdown]
 # ## Exercises
@@ -142,12 +148,12 @@ print(fit.rsquared_by_equation.to_frame("ls").assign(free=free.rsquared_by_equat
 #
 # ### Solutions
 #
-# **1.** `ls` does so only without the constraint. Always try the naive forecast.
+# **1.** `ls` does, but not with `hukuhara=True`. Always try the naive forecast.
 
 # %%
 observed = ism.Intervals.from_pandas(future.today)
 guesses = {"same as yesterday": future.yesterday, "ls": fit.predict(future)}
-guesses["ls, hukuhara=False"] = free.predict(future)
+guesses["ls, hukuhara=True"] = held.predict(future)
 for name, guess in guesses.items():
     print(f"{name}: {np.mean(observed.distance(ism.Intervals.from_pandas(guess)) ** 2):.2f}")
 
@@ -163,6 +169,6 @@ print(ism.cross_validate(models, cv=folds, tau=0.95)["mse"].sort_values().round(
 # It matters, although the summary shows that it does nothing for the mid.
 
 # %%
-in_time = free.model.fit(cov_type="HAC", cov_kwds={"maxlags": 10})
-print(free.bse["mid"].to_frame("usual").assign(HAC=in_time.bse["mid"]).round(3))
+in_time = fit.model.fit(cov_type="HAC", cov_kwds={"maxlags": 10})
+print(fit.bse["mid"].to_frame("usual").assign(HAC=in_time.bse["mid"]).round(3))
 print(in_time.wald_test_terms().table.loc[["rained"]])

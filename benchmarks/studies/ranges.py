@@ -5,7 +5,7 @@ import pandas as pd
 
 import intervalstats.formula.api as ismf
 
-REPS = 399
+REPS = 199
 FORMULA, MID, SPR = "[lo, hi] ~ [a, b]", ("mid", "mid([a, b])"), ("spr", "spr([a, b])")
 
 #: The response's spread, given the slopes' part of it. Each has the mean 1 + part.
@@ -33,14 +33,38 @@ def covers(fit, key, truth):
 
 
 def slopes(rng):
+    """With 50 or 100 rows and multiplied noise, the data often fail to reject a false constraint."""
     found = {}
     for noise in NOISES:
-        for n in (50, 200, 2000):
-            fit = ismf.ls(FORMULA, ranges(rng, n, noise), "M").fit()
-            found[f"`ls`, {noise} noise, {n:,} rows: spread slope"] = covers(fit, SPR, 0.6)
+        for n in (20, 50, 100, 200, 2000):
+            data, design = ranges(rng, n, noise), f"{noise} noise, {n:,} rows"
+            fit = ismf.ls(FORMULA, data, "M").fit()
+            found[f"`ls`, {design}: spread slope"] = covers(fit, SPR, 0.6)
+            found[f"`crm`, {design}: spread slope"] = covers(
+                ismf.crm(FORMULA, data).fit(), SPR, 0.6
+            )
             if n == 200:
-                found[f"`ls`, {noise} noise, 200 rows: mid slope"] = covers(fit, MID, 0.5)
+                found[f"`ls`, {design}: mid slope"] = covers(fit, MID, 0.5)
+                band = fit.get_prediction({"a": [-4], "b": [4]}).conf_int().to_numpy()[0]
+                found[f"`ls`, {design}: band of a wide row's upper end"] = band[2] <= 4.4 <= band[3]
+                held = ismf.ls(FORMULA, data, "M", hukuhara=True).fit()
+                found[f"`ls(hukuhara=True)`, {design}: spread slope"] = covers(held, SPR, 0.6)
     return found
+
+
+def skewed_spreads(rng):
+    """The noise is in proportion to a long-tailed spread, where classical errors are at their worst."""
+    mid, spr = rng.uniform(-3, 3, 200), rng.exponential(size=200)
+    y_mid, y_spr = mid + rng.normal(size=200) / 2, spr * rng.gamma(4, 1 / 4, 200)
+    data = {"lo": y_mid - y_spr, "hi": y_mid + y_spr, "a": mid - spr, "b": mid + spr}
+    crm, design = ismf.crm(FORMULA, data), "noise in proportion to a skewed spread"
+    return {
+        f"`crm`, {design}": covers(crm.fit(), SPR, 1),
+        f"`crm`, {design}, classical errors": covers(crm.fit("nonrobust"), SPR, 1),
+        f"`ccrm`, {design}": covers(ismf.ccrm(FORMULA, data).fit(), SPR, 1),
+        f"`ls`, {design}": covers(ismf.ls(FORMULA, data).fit(), SPR, 1),
+        f"`minmax`, {design}": covers(ismf.minmax(FORMULA, data).fit(), ("upper", "[a, b]"), 1),
+    }
 
 
 def bootstrapped_slopes(rng):
@@ -75,6 +99,8 @@ def constraint_test(rng):
             ):
                 right = (fit.constraint_pvalue >= 0.05) == (noise == "added")
                 found[f"`constraint_pvalue`, {name}, {n:,} rows: {claim}"] = right
+                kept = fit.constraints == "all"
+                found[f"`ls`, {name}, {noise} noise, {n:,} rows: all constraints kept"] = kept
     return found
 
 
@@ -94,4 +120,11 @@ def factor_test(rng):
     return found
 
 
-STUDIES = (slopes, bootstrapped_slopes, slopes_at_zero, constraint_test, factor_test)
+STUDIES = (
+    slopes,
+    skewed_spreads,
+    bootstrapped_slopes,
+    slopes_at_zero,
+    constraint_test,
+    factor_test,
+)

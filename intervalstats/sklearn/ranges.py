@@ -137,8 +137,8 @@ class IntervalLinearRegression(_RangeEstimator, LeastSquaresOptions):
         M has no cross terms between mids and spreads.
     tau : float
         The weight of the spread in ``score``.
-    hukuhara : bool
-        Whether every residual must exist as a Hukuhara difference.
+    hukuhara : {"auto", True, False}
+        Whether every residual must exist as a Hukuhara difference, or only if the data allow it.
     fit_intercept : bool
         Whether the model has an intercept.
     intervals : list of pairs, optional
@@ -169,8 +169,8 @@ class IntervalLasso(Tuned, _RangeEstimator, LassoOptions):
         The penalties of the mid and of the spread, or the rule that chooses them.
     scale : bool
         Whether the penalty treats the columns as standardised.
-    hukuhara : bool
-        Whether every residual must exist as a Hukuhara difference.
+    hukuhara : {"auto", True, False}
+        Whether every residual must exist as a Hukuhara difference, or only if the data allow it.
     fit_intercept : bool
         Whether the model has an intercept.
     intervals : list of pairs, optional

@@ -80,7 +80,7 @@ def test_terms(fits):
 def test_predictions(data):
     theirs = smf.ols(FORMULA, data).fit().get_prediction(data[:5]).conf_int(alpha=0.1)
     for name in ("cm", "minmax", "crm"):
-        ours = getattr(ismf, name)(FORMULA, data).fit().get_prediction(data[:5])
+        ours = getattr(ismf, name)(FORMULA, data).fit("nonrobust").get_prediction(data[:5])
         close(ours.conf_int(0.1), np.tile(theirs, 2), 1e-8)
 
 

@@ -94,8 +94,9 @@ def test_an_uncentred_rsquared_is_called_so(data):
 def test_a_comparison_sets_an_error_beside_its_own_estimate():
     days = ism.datasets.load_seattle_weather()
     formula = "[temp_min, temp_max] ~ [lag(temp_min), lag(temp_max)]"
-    free = ismf.crm(formula, days).fit().params["spr"].iloc[1]
-    assert f"OLS {free:.4f} (" in str(ism.compare([ismf.ls(formula, days, "M").fit()]))
+    fit = ismf.ls(formula, days, "M", hukuhara=True).fit()
+    assert fit.params.iloc[-1] < 0.2 < 0.5 < fit.bse.iloc[-1]  # least squares gives 0.67
+    assert f"({fit.bse.iloc[-1]:.4f})" in str(ism.compare([fit]))
 
 
 def test_a_median_moves_by_the_width_of_the_row_that_it_rests_on():

@@ -15,7 +15,8 @@ ALL = ["ls", "lasso", "lasso_ir", "cm", "minmax", "crm", "ccrm"]
 
 
 def check_against(case, data):
-    fit = getattr(ismf, case["estimator"])(case["formula"], data, **case["settings"]).fit()
+    options = case["settings"] | ({} if case["estimator"] == "lasso_ir" else {"hukuhara": True})
+    fit = getattr(ismf, case["estimator"])(case["formula"], data, **options).fit()
     for part in ("mid", "spr"):
         close(fit.params[part], case[part], 1e-5)
     if "binding_rows" in case:
@@ -39,7 +40,7 @@ def test_baselines_match_iregression(case):
     settings, values = case["settings"], case["values"]
     y, *x = (f"[{name}_lo, {name}_hi]" for name in (settings["response"], *settings["predictors"]))
     data = pd.read_csv(shared(f"data/peers/{case['data_file']}"))
-    fit = getattr(ismf, settings["method"])(f"{y} ~ {' + '.join(x)}", data).fit()
+    fit = getattr(ismf, settings["method"])(f"{y} ~ {' + '.join(x)}", data).fit("nonrobust")
     for theirs, ours in {
         "": "",
         "_lower": "lower",
@@ -70,7 +71,10 @@ def test_table_1(bp):
         0.0436,
         0,
     ]
-    assert slopes(ismf.ls(BP_FORMULA + " + 0", bp, "M").fit())[2:] == [0.3379, 0.2189]
+    assert slopes(ismf.ls(BP_FORMULA + " + 0", bp, "M", hukuhara=True).fit())[2:] == [
+        0.3379,
+        0.2189,
+    ]
     fit = ismf.lasso_ir(BP_FORMULA + " + 0", bp, t=0.254).fit()
     assert slopes(fit) == [0.5038, 0.1261, 0.4847, 0.3605]
     assert "no Hukuhara residual in 28 rows" in str(fit.summary())
@@ -80,7 +84,7 @@ def test_a_binding_row_by_hand():
     # Spreads x = 1, 2, 3 and y = 1, 2, 9 have the slope 4, but rows 0 and 1 allow only 1.
     x = ism.Intervals.from_mid_spr([0, 1, 2], [1, 2, 3])
     y = ism.Intervals.from_mid_spr([1, 3, 5], [1, 2, 9])
-    fit = ism.LeastSquares(y, x, "M").fit()
+    fit = ism.LeastSquares(y, x, "M", hukuhara=True).fit()
     close(fit.params, [1, 2, 2, 1])
     close(fit.resid, [[1, 1], [1, 1], [-5, 7]])
     close([fit.delta.lower, fit.delta.upper, fit.mse, fit.rsquared], [-1, 3, 4, 1 - 12 / 23])
@@ -109,10 +113,9 @@ def random_ranges(seed, n=40, p=3):
 def test_random_problems_are_feasible_and_match_the_twin(seed, lam, n, p):
     data, formula = random_ranges(seed, n, p)
     formula += ["", " + g + z", " + g * z"][seed % 3]
+    options = {"hukuhara": True, "weights": "w", "weight_type": "sampling"}
     model = (
-        ismf.lasso(formula, data, lam=lam, weights="w", weight_type="sampling")
-        if lam
-        else ismf.ls(formula, data, weights="w", weight_type="sampling")
+        ismf.lasso(formula, data, lam=lam, **options) if lam else ismf.ls(formula, data, **options)
     )
     fit, w = model.fit(), data.w.to_numpy()
     for part, y in (("mid", (data.lo + data.hi) / 2), ("spr", (data.hi - data.lo) / 2)):
@@ -194,8 +197,13 @@ def test_the_cross_validated_mid_equation_is_scikit_learns(bp):
 def test_a_fold_of_the_spread_equation_is_a_fit_to_its_training_rows():
     data, formula = random_ranges(1)
     folds = [(np.arange(10, 40), np.arange(10))]
-    tried = ismf.lasso(formula, data, cv=folds).fit().cv_results.query("equation == 'spr'").iloc[40]
-    fitted = ismf.lasso(formula, data[10:], lam=tried.lam).fit().predict(data[:10])
+    tried = (
+        ismf.lasso(formula, data, hukuhara=True, cv=folds)
+        .fit()
+        .cv_results.query("equation == 'spr'")
+        .iloc[40]
+    )
+    fitted = ismf.lasso(formula, data[10:], lam=tried.lam, hukuhara=True).fit().predict(data[:10])
     errors = (fitted.upper - fitted.lower - (data.hi - data.lo)[:10]) / 2
     close(tried.loss, (errors**2).mean(), 1e-8)
 
@@ -269,7 +277,7 @@ def test_inverted_fits_are_collapsed_and_counted():
 
 def test_a_zero_width_row_is_named(data):
     data.loc[117, "hi"] = data.loc[117, "lo"]
-    fit = ismf.ls("[lo, hi] ~ [a, b]", data).fit()
+    fit = ismf.ls("[lo, hi] ~ [a, b]", data, hukuhara=True).fit()
     assert (fit.params["spr"].iloc[1:] == 0).all()
     assert "zero width in row 117" in str(fit.summary())
 

@@ -74,13 +74,12 @@ class TestBootstrap:
             assert (boot.bootstrap_failures, len(boot.bootstrap_params)) == (7, 53)
             assert "7 of 60 replicates failed" in str(boot.summary())
 
-    def test_a_lasso_has_frequencies_and_marks_but_no_p_values(self, bp):
+    def test_a_lasso_has_frequencies_and_marks(self, bp):
         boot = ismf.lasso(BP_FORMULA, bp, lam="1se").fit().bootstrap(50)
         tidy = boot.tidy()
         close(tidy.selected, (boot.bootstrap_params != 0).mean())
         assert list(tidy.at_constraint) == list((tidy.equation == "spr") & (tidy.estimate == 0))
-        assert "does not hold" in str(boot.summary())
-        assert not hasattr(boot, "pvalues")
+        assert "leave out its bias" in str(boot.summary())
 
     def test_without_it_there_are_no_errors(self, data):
         fit = ismf.svr(FORMULA, data, lam=1).fit()

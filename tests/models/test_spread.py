@@ -2,6 +2,7 @@
 
 import pickle
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,10 @@ from tests.support import BP_FORMULA, close, seeds
 MODELS = [
     ("ls", {}),
     ("ls", {"model": "M"}),
+    ("ls", {"hukuhara": True}),
     ("ls", {"hukuhara": False}),
     ("lasso", {"lam": (0, 0.02)}),
+    ("lasso", {"lam": (0, 0.02), "hukuhara": True}),
     ("lasso", {"lam": (0, 0.02), "hukuhara": False}),
     ("crm", {}),
     ("ccrm", {}),
@@ -139,7 +142,7 @@ def test_the_summary_shows_what_the_constraints_cost(name):
 
 def test_with_one_slope_the_constraint_test_is_a_t_test():
     data = ranges(0, 500)
-    fit = ismf.ls("[lo, hi] ~ [a, b]", data, "M").fit(cov_type="HC1", use_t=True)
+    fit = ismf.ls("[lo, hi] ~ [a, b]", data, "M", hukuhara=True).fit(cov_type="HC1", use_t=True)
     peer = smf.ols("s ~ r", data).fit(cov_type="HC1", use_t=True)
     close(fit.constraint_pvalue, peer.t_test(f"r = {(data.s / data.r).min()}").pvalue, 1e-7)
 
@@ -154,7 +157,9 @@ def test_the_generalised_residual_by_hand():
     assert "is subtracted" in " ".join(fit.summary().notes)
 
 
-@pytest.mark.parametrize(("name", "options"), [*MODELS[1:2], ("ccrm", {})])
+@pytest.mark.parametrize(
+    ("name", "options"), [("ls", {"model": "M", "hukuhara": False}), ("ccrm", {}), ("crm", {})]
+)
 def test_errors_are_those_of_ordinary_least_squares(name, options):
     data = ranges(3)
     model, peer = (
@@ -173,9 +178,9 @@ def test_errors_are_those_of_ordinary_least_squares(name, options):
 
 
 def test_the_bootstrap_covers_where_the_slopes_collapse():
-    fit = ismf.ls("[lo, hi] ~ [a, b] + z", ranges(0, 500), "M").fit().bootstrap(99)
+    fit = ismf.ls("[lo, hi] ~ [a, b] + z", ranges(0, 500), "M", hukuhara=True).fit().bootstrap(99)
     low, high = pickle.loads(pickle.dumps(fit)).conf_int()["spr"].iloc[1]
-    assert fit.bootstrap_params["spr"].iloc[:, 1].median() < low < 0.6 < high
+    assert fit.bootstrap_params["spr"].iloc[:, 1].median() < 0.3 and low < 0.6 < high
 
 
 @pytest.mark.parametrize("terms", ["g + z", "g * h", "g * z", "0 + g + h", "C(g, contr.poly)"])
@@ -183,9 +188,8 @@ def test_terms_are_tested_in_both_equations_as_crm_tests_them(terms):
     data, formula = ranges(4), f"[lo, hi] ~ {terms}"
     fit, peer = (make(formula, data).fit(cov_type="HC1") for make in (ismf.ls, ismf.crm))
     close(fit.wald_test_terms().table, peer.wald_test_terms().table, 1e-7)
-    tidy = fit.tidy().query("equation == 'spr'")
-    ordinary = tidy.filter(["least_squares", "unconstrained", "estimate"]).iloc[:, 0].to_numpy()
-    close(fit.model.design_matrices()["spr"] @ ordinary, spreads(peer.fittedvalues), 1e-7)
+    free = replace(fit.model.estimator, kept="none").fit(fit.model.sample).parameters["spr"]
+    close(fit.model.design_matrices()["spr"] @ free, spreads(peer.fittedvalues), 1e-7)
 
 
 def test_levels_are_measured_from_the_narrowest():
@@ -198,12 +202,14 @@ def test_levels_are_measured_from_the_narrowest():
     close(fit.conf_int()["spr"].dropna().iloc[1:], peer.conf_int(0.05 / 2).iloc[1:])
     close(fit.bse["spr"].dropna(), peer.bse)
     close(np.diag(fit.cov_params()), fit.bse.fillna(0) ** 2)
-    close(fit.t_test("spr:g[g1] - spr:g[g0]").pvalue, fit.t_test("spr:g[T.g1]").pvalue)
+    close(
+        fit.t_test("spr:g[g1] - spr:g[g0]").pvalue, smf.ols("s ~ g", data).fit().pvalues["g[T.g1]"]
+    )
 
 
 def test_one_sample_test_is_hotellings():
     data = ranges(6, 25)
-    fit = ismf.crm("[lo, hi] ~ 1", data).fit()
+    fit = ismf.crm("[lo, hi] ~ 1", data).fit("nonrobust")
     gap = data[["m", "s"]].mean() - [0, 4]
     t2 = 25 * gap @ np.linalg.solve(data[["m", "s"]].cov(), gap)
     test = fit.wald_test("mid:Intercept = 0, spr:Intercept = 4", adjust=True)

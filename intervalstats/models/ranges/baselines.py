@@ -8,8 +8,12 @@ import numpy as np
 from intervalstats.arrays import Array, scale_rows, with_ones
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
+from intervalstats.inference.base import Inference
+from intervalstats.inference.covariance import Covariance
+from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.function import Gradient, Parameters
 from intervalstats.models.base import model_class
+from intervalstats.models.ranges.errors import ordinary_errors
 from intervalstats.models.ranges.family import (
     Range,
     RangeEstimate,
@@ -22,9 +26,9 @@ from intervalstats.models.ranges.ordinary import (
     ConstrainedEstimate,
     ConstrainedModel,
     ConstrainedResults,
+    Ordinary,
 )
 from intervalstats.models.ranges.results import RangeResults
-from intervalstats.models.ranges.spread import SpreadProblem
 
 
 class _Centre(Range):
@@ -97,13 +101,18 @@ class CCRMEstimator(BaselineOptions, RangeEstimator[ConstrainedEstimate]):
         return {"mid": mid_layout(x, False), "spr": spread_layout(x, False, by_level=True)}
 
     def estimate(self, sample: Sample) -> ConstrainedEstimate:
-        solve = SpreadProblem.with_non_negative_constant
-        return ConstrainedEstimate.of(sample, self.layouts(sample.x), False, solve)
+        ordinary = Ordinary.of(sample, self.layouts(sample.x), cross_terms=False)
+        return ordinary.with_spread(ordinary.problem().with_non_negative_constant(ordinary.qr))
 
 
 @model_class
 class Baseline(BaselineOptions, RangeModel[LeastSquaresByPart, RangeResults[Any, RangeEstimate]]):
     results = RangeResults
+
+    def by_formula(self, estimate: RangeEstimate, covariance: Covariance) -> Inference:
+        """:meta private:"""
+        only_mid = len(estimate.equations) == 1
+        return (ByFormula if only_mid else ordinary_errors)(estimate, covariance)
 
 
 class CM(Baseline):
@@ -140,7 +149,8 @@ class CM(Baseline):
 class MinMax(Baseline):
     """The min-max method: least squares of lower end on lower ends, and upper on uppers.
 
-    Where the two fits cross, the prediction collapses to their midpoint.
+    Where the two fits cross, the prediction collapses to their midpoint. The default errors are
+    robust, as those of :class:`CRM` are.
 
     Parameters
     ----------
@@ -172,7 +182,8 @@ class CRM(Baseline):
 
     Point predictors and factors enter both equations. In a formula, terms after ``|`` replace the
     spread's. A negative fitted spread collapses the prediction to its mid. Spreads are half-widths,
-    so the spread's intercept is half that of R's iRegression.
+    so the spread's intercept is half that of R's iRegression. The spread's default errors are
+    robust, since its noise usually grows with it; ``cov_type="nonrobust"`` gives iRegression's.
 
     Parameters
     ----------

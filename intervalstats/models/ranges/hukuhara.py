@@ -6,51 +6,44 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from intervalstats.arrays import Array, mean
+from intervalstats.arrays import Array
 from intervalstats.errors import InputError
-from intervalstats.inference.base import Inference
 from intervalstats.inference.covariance import Covariance
 from intervalstats.intervals.vector import Intervals
+from intervalstats.models.ranges.constraints import LEVEL, errors_under, excess_pvalue
 from intervalstats.models.ranges.family import RangeModel
-from intervalstats.models.ranges.ordinary import UNCONSTRAINED, ConstrainedEstimate
+from intervalstats.models.ranges.ordinary import ConstrainedEstimate, Ordinary
 from intervalstats.models.ranges.results import RangeResults
-from intervalstats.models.ranges.set_arithmetic import LassoEstimate, LeastSquaresEstimator
-from intervalstats.models.ranges.spread import SpreadEstimate, SpreadFit
+from intervalstats.models.ranges.set_arithmetic import SE, LassoEstimate
+from intervalstats.models.ranges.spread import SpreadFit
 from intervalstats.report.cells import Numbers, figure
-from intervalstats.report.summary import Fact
+from intervalstats.report.summary import Fact, Table
+from intervalstats.report.tables import Measure
 from intervalstats.results.report import Report
 from intervalstats.wording import rows
 
 RM = TypeVar("RM", bound=RangeModel[Any, Any])
-SE = TypeVar("SE", bound=SpreadEstimate)
 
-
-def constraint_test(held: ConstrainedEstimate, free: SpreadFit, inference: Inference) -> float:
-    """The p-value for the hypothesis that the true slopes β meet every Hukuhara constraint.
-
-    The statistic is what the constraints add to the mean squared error of the spread. If β is
-    feasible, that is at most (b − β)' G (b − β), where b is the ordinary estimate and G the
-    covariance of the columns. This bound is a weighted sum of chi-squares, which Satterthwaite's
-    approximation refers to an F distribution. So the test is conservative, and it never inverts
-    the robust covariance of b.
-    """
-    if not held.spread.binding.any():
-        return 1.0
-    weights, qr = held.least_squares.sample.weights, held.least_squares.regressions["spr"].qr
-    error, least = (mean((fit.room - fit.delta) ** 2, weights) for fit in (held.spread, free))
-    slopes = held.ordinary.positions(["spr"])[int(qr.intercept) :]
-    root = qr.root[:-1, :-1] @ inference.root[slopes]
-    scatter = root @ root.T
-    if not (expected := np.trace(scatter)):  # an exact fit
-        return float(error - least <= 1e-12 * mean(free.room**2, weights))
-    df, df_resid = expected**2 / np.sum(scatter**2), min(inference.df.min(), len(weights) * 1e6)
-    return float(special.fdtrc(df, df_resid, max(error - least, 0) / expected))
+UNCONSTRAINED = "'unconstrained' is the fit with hukuhara=False."
+_DROPPED = {
+    "signs": "The data contradict the constraint that every residual exists, so the fit keeps only "
+    "the signs of the spread's slopes.",
+    "none": "The data contradict the constraints on the spread, even on its slopes' signs, so the "
+    "fit keeps none.",
+}
 
 
 class SetArithmeticResults(RangeResults[RM, SE]):
     """What the results of ``ls`` and ``lasso`` share."""
+
+    @property
+    def constraints(self) -> str:
+        """What the fit of the spread kept: ``"all"``, ``"signs"`` or ``"none"``.
+
+        With ``"all"`` it is the paper's estimator, in which every row's residual exists.
+        """
+        return self._fit.spread.constraints
 
     @property
     def _delta(self) -> tuple[float, float]:
@@ -61,7 +54,7 @@ class SetArithmeticResults(RangeResults[RM, SE]):
     def delta(self) -> Intervals:
         """The interval intercept Δ, which is the mean residual. It is [0, 0] under ``0 +``.
 
-        With ``hukuhara=False`` the systematic part can be wider than the response on average.
+        Unless all constraints are kept, X B can be wider than the response on average.
         Δ is then the generalised Hukuhara difference of their means.
         """
         mid, spr = self._delta
@@ -71,7 +64,7 @@ class SetArithmeticResults(RangeResults[RM, SE]):
     def resid(self) -> pd.DataFrame:
         """The Hukuhara differences y −_H X B, which have the mean Δ.
 
-        With ``hukuhara=False`` they are generalised Hukuhara differences, whose spread is the
+        Unless all constraints are kept, they are generalised differences, whose spread is the
         absolute difference between the spreads of y and of X B.
         """
         mid, spr = self._errors.mean(axis=1) + self._delta[0], np.abs(self._fit.spread.room)
@@ -84,7 +77,7 @@ class SetArithmeticResults(RangeResults[RM, SE]):
 
     @property
     def rows_without_residual(self) -> pd.Index:
-        """The rows in which X B is wider than y. Only ``hukuhara=False`` allows any."""
+        """The rows in which X B is wider than y. Under all the constraints there are none."""
         sample = self.model.sample
         return sample.index[self._fit.spread.room < -1e-7 * sample.spr.max()]
 
@@ -105,10 +98,19 @@ class SetArithmeticResults(RangeResults[RM, SE]):
     def unconstrained_params(self) -> pd.Series:
         """The coefficients of the spread without the Hukuhara constraints.
 
-        They are ``params["spr"]`` of the same model with ``hukuhara=False``.
+        They are ``params["spr"]`` of the same model with ``hukuhara=False`` or, if this fit has
+        dropped those constraints already, its own.
         """
         equation = self._unconstrained.equation
         return pd.Series(equation.coef, pd.Index(equation.names, name="term"), copy=True)
+
+    @property
+    def _covariance(self) -> Covariance:
+        """The formula that goes with this fit's errors, even where replicates replace it."""
+        covariance = self._inference.covariance
+        if self._replicates is None or covariance.kind == "HAC":
+            return covariance
+        return Covariance.default(covariance.sampling, has_model=True)
 
     @cached_property
     def constraint_pvalue(self) -> float:
@@ -118,46 +120,50 @@ class SetArithmeticResults(RangeResults[RM, SE]):
         as happens when the spread's noise multiplies. The test is conservative, and it gives 1
         if no row binds. The lasso reports that of ``ls``, or NaN if ``ls`` cannot be fitted.
         """
-        estimator, sample = self.model.estimator, self.model.sample
-        if isinstance(self._fit, ConstrainedEstimate) and estimator.hukuhara:
-            return constraint_test(self._fit, self._unconstrained, self._inference)
-        options = {"model": estimator.model, "tau": estimator.tau}
-        try:
-            held, free = (
-                LeastSquaresEstimator(**options, hukuhara=h).fit(sample) for h in (True, False)
-            )
-        except (
-            InputError
-        ):  # the lasso can have too few rows for least squares, or collinear columns
-            return np.nan
         if isinstance(self._fit, ConstrainedEstimate):
-            return constraint_test(held, free.spread, self._inference)
-        covariance = self._inference.covariance
-        if covariance.kind != "HAC":
-            covariance = Covariance.default(covariance.sampling, has_model=True)
-        return constraint_test(held, free.spread, held.inference(covariance))
+            ordinary = self._fit.ordinary
+        else:
+            estimator, layouts = self.model.estimator, {"spr": self._fit.function.layouts["spr"]}
+            try:
+                ordinary = Ordinary.of(self.model.sample, layouts, estimator.cross_terms)
+            except InputError:  # too few rows for least squares, or collinear columns
+                return np.nan
+        problem = ordinary.problem()
+        if not (held := ordinary.solve(problem, "all")).binding.any():
+            return 1.0
+        errors = errors_under("all", ordinary, self._covariance)
+        return excess_pvalue(held, ordinary.solve(problem, "signs"), ordinary, errors)
+
+    @property
+    def _insisted(self) -> bool:
+        """Whether the constraints limited the fit, without the data's having been asked."""
+        return self._limited and self.model.estimator.hukuhara != "auto"
 
     def _columns(self, alpha: float) -> dict[str, Array]:
-        if not self._limited:
-            return super()._columns(alpha)
-        free = self._in_spread_rows(self._unconstrained.equation.coef)
-        return {"unconstrained": free, **super()._columns(alpha)}
+        columns = super()._columns(alpha)
+        if self._insisted:
+            columns["unconstrained"] = self._in_spread_rows(self._unconstrained.equation.coef)
+        return columns
 
     def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
-        report = super()._report(tidy, alpha)
+        report = super()._report(tidy.drop(columns="unconstrained", errors="ignore"), alpha)
+        if self._insisted:  # last, so that no error stands beside it
+            table, free = report.tables[-1], self._unconstrained.equation.coef
+            body = [[*row, figure(value)] for row, value in zip(table.rows, free, strict=True)]
+            report.tables[-1] = Table([*table.header, "unconstrained"], body)
+            report.table_notes.insert(0, UNCONSTRAINED)
         report.settings.insert(1, ("Model", self.model.estimator.model))
         report.settings += self._constraint_facts()
         report.notes += self._constraint_notes()
-        report.table_notes[:0] = [UNCONSTRAINED] * self._limited
         return report
 
     def _constraint_facts(self) -> list[Fact]:
-        facts, estimator = list[Fact](), self.model.estimator
+        facts = list[Fact]()
         if any(layout.intercept for layout in self._fit.function.layouts.values()):
             facts.append(("Delta", Numbers("[{}, {}]", (self.delta.lower, self.delta.upper))))
-        if not estimator.hukuhara:
-            lacking = len(self.rows_without_residual)
-            return [*facts, ("Hukuhara", "not imposed"), ("Rows that break it", lacking)]
+        facts.append(Measure("Constraints", self.constraints))
+        if self.constraints != "all":
+            return [*facts, ("Rows with no residual", len(self.rows_without_residual))]
         facts.append(("Binding rows", len(self.binding_rows)))
         if self._limited and not np.isnan(self.constraint_pvalue):
             facts.append(("Constraint p-value", figure(self.constraint_pvalue, ".3g")))
@@ -177,10 +183,12 @@ class SetArithmeticResults(RangeResults[RM, SE]):
                 f"The Hukuhara constraint binds in {rows(self.binding_rows)}: larger spread slopes "
                 "would leave no residual there."
             )
-        if self._limited and self.constraint_pvalue < 0.05:
+        if self.model.estimator.hukuhara == "auto" and self.constraints != "all":
+            notes.append(f"{_DROPPED[self.constraints]} hukuhara=True gives the paper's estimator.")
+        if self._insisted and self.constraint_pvalue < LEVEL:
             notes.append(
                 "The data contradict the Hukuhara constraints at the 5% level, so these bias the "
-                "spread's slopes. To estimate or predict the mean spread, pass hukuhara=False."
+                "spread's slopes. To estimate or predict the mean spread, leave hukuhara out."
             )
         if self._fit.spread.delta < 0:
             notes.append(

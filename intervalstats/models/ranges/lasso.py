@@ -1,5 +1,6 @@
 """The model and the results of ``lasso``. Its estimator is in ``set_arithmetic.py``."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,26 +10,101 @@ from scipy import sparse
 
 from intervalstats import checks
 from intervalstats.arrays import Array, mean
-from intervalstats.errors import UnavailableError
+from intervalstats.errors import InputError, UnavailableError
+from intervalstats.inference.covariance import Covariance
+from intervalstats.inference.linear import LeastSquaresInfluence
 from intervalstats.models.base import model_class
-from intervalstats.models.ranges.hukuhara import SetArithmeticResults
+from intervalstats.models.ranges.debiased import debias
+from intervalstats.models.ranges.errors import NARROWEST, Recoded
+from intervalstats.models.ranges.family import USE_LASSO
+from intervalstats.models.ranges.hukuhara import UNCONSTRAINED, SetArithmeticResults
 from intervalstats.models.ranges.ls import SetArithmeticModel
+from intervalstats.models.ranges.ordinary import AT_CONSTRAINT
 from intervalstats.models.ranges.set_arithmetic import (
     PARTS,
     LassoEstimate,
     LassoEstimator,
     LassoOptions,
 )
-from intervalstats.report import canvas, plots
+from intervalstats.models.ranges.spread import SpreadProblem
+from intervalstats.report import canvas, plots, tables
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import Numbers
+from intervalstats.report.summary import Table
 from intervalstats.report.tables import EQUATIONS
 from intervalstats.resampling.selection import Curve
 from intervalstats.results.report import Report
 
 
 class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
-    """A lasso fit, with its paths and cross-validation curves. It has no p-values."""
+    """A lasso fit, with its paths and cross-validation curves.
+
+    ``params`` are shrunken, and have no errors. ``bse``, ``pvalues`` and ``conf_int()`` belong to
+    :attr:`debiased_params`.
+    """
+
+    @cached_property
+    def _debiased(self) -> Recoded | str:
+        """The debiased estimates with their errors, or the reason why there are none."""
+        estimator, sample = self.model.estimator, self.model.sample
+        usual = replace(estimator, lam="min", hukuhara="auto")
+        is_usual = (estimator.lam, estimator.hukuhara) == (usual.lam, usual.hukuhara)
+        try:
+            return debias(
+                self._fit,
+                estimator.net_of_offset(sample),
+                self._covariance,
+                lambda: self._fit if is_usual else usual.fit(sample),
+            )
+        except InputError as error:
+            return f"There are no debiased estimates. {str(error).replace(USE_LASSO, '')}"
+
+    @property
+    def debiased_params(self) -> pd.Series:
+        """The estimates to which ``bse``, ``pvalues`` and ``conf_int()`` belong.
+
+        They undo the shrinkage and the constraints by one Newton step. With more than 1.5 rows for
+        each coefficient, that is ordinary least squares. A factor's levels are measured from a
+        large one that the lasso left at zero.
+        """
+        return pd.Series(self._column("estimate", "Debiased estimates"), self._term_index())
+
+    def _column(self, name: str, what: str, alpha: float = 0.05) -> Array:
+        if name == "statistic":  # summary_col reads these, and would star the shrunken estimates
+            raise UnavailableError(
+                "A lasso has no tvalues, so that no table sets errors and stars beside its "
+                "shrunken params. Use summary(), tidy() or compare(), which show the debiased ones."
+            )
+        if isinstance(self._debiased, str):
+            raise UnavailableError(self._debiased)
+        return self._debiased.coefficients(checks.proportion("alpha", alpha))[name]
+
+    def cov_params(self, full: bool = False) -> pd.DataFrame:
+        """Give the joint covariance of the debiased estimates.
+
+        Parameters
+        ----------
+        full : bool
+            It has no effect, since ``params`` leaves nothing out.
+
+        Returns
+        -------
+        DataFrame
+            The covariance.
+        """
+        if isinstance(self._debiased, str):
+            raise UnavailableError(self._debiased)
+        root = self._debiased.root
+        return pd.DataFrame(root @ root.T, self._term_index(), self._term_index())
+
+    def _columns(self, alpha: float) -> dict[str, Array]:
+        columns = super()._columns(alpha)
+        for name in ("std_err", "conf_low", "conf_high"):  # those of replicates do not cover
+            del columns[name]
+        if not isinstance(self._debiased, str):
+            own = self._debiased.coefficients(alpha)
+            columns |= {f"debiased_{name}": values for name, values in own.items()}
+        return columns
 
     @property
     def lam(self) -> pd.Series:
@@ -39,10 +115,15 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
     def path(self) -> dict[str, pd.DataFrame]:
         """For ``mid`` and ``spr``, the slopes at each λ of the grid, which forms the index."""
         estimator, frames = self.model.estimator, {}
-        spread, problems = estimator.problems(estimator.net_of_offset(self.model.sample))
+        sample, layouts = estimator.net_of_offset(self.model.sample), self._fit.function.layouts
+        spread = SpreadProblem.of(layouts["spr"], sample)
+        problems = {
+            "mid": estimator.mid_problem(layouts["mid"], sample),
+            "spr": estimator.spread_problem(spread, self.constraints),
+        }
         for part, problem in problems.items():
             grid = self._fit.curves[part].grid if part in self._fit.curves else problem.grid()
-            slopes, names = problem.path(grid)[1], self._fit.function.layouts[part].names
+            slopes, names = problem.path(grid)[1], layouts[part].names
             if part == "spr":
                 slopes = np.array([spread.widening.slopes(each) for each in slopes])
             frames[part] = pd.DataFrame(slopes, pd.Index(grid, name="lam"), list(names))
@@ -116,6 +197,7 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
 
     def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
         report = super()._report(tidy, alpha)
+        self._add_debiased(report, tidy, alpha)
         for part, value in self._fit.lam.items():
             curve = self._fit.curves.get(part)
             how = (
@@ -127,6 +209,33 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
                 2 + (part == "spr"), (f"lambda {part}", Numbers(f"{{}} ({how})", (value,), ".4g"))
             )
         return report
+
+    def _add_debiased(self, report: Report, tidy: pd.DataFrame, alpha: float) -> None:
+        notes = [UNCONSTRAINED] * self._insisted
+        notes += [AT_CONSTRAINT] * bool(tidy["at_constraint"].any())
+        if self._replicates is not None:
+            notes.append(
+                "'selected' is the share of bootstrap replicates with a non-zero coefficient. "
+                "Bands show how the shrunken fit varies; they leave out its bias."
+            )
+        report.table_notes = notes
+        if isinstance(debiased := self._debiased, str):
+            notes.append(debiased)
+            return
+        own = tidy.filter(regex="^(equation|term|debiased_)").rename(
+            columns=lambda name: name.removeprefix("debiased_")
+        )
+        statistic = "t" if np.isfinite(debiased.least_df) else "z"
+        for table in tables.coefficient_tables(own, alpha, statistic):
+            report.tables.append(
+                Table([f"{table.header[0]}, debiased", *table.header[1:]], table.rows)
+            )
+        report.cell_notes.append(
+            "A lasso has no errors. Its summary() has debiased estimates that do."
+        )
+        report.settings.append(("Debiased errors", debiased.label))
+        notes.append("Debiasing undoes the shrinkage. Predictions use the lasso's coefficients.")
+        notes += debiased.notes + [NARROWEST] * bool(debiased.selected_references())
 
 
 @model_class
@@ -155,9 +264,10 @@ class Lasso(LassoOptions, SetArithmeticModel[LassoEstimator, LassoResults]):
         standard error of that.
     scale : bool
         With ``False``, :math:`s_j = 1`, and the fit depends on the columns' units.
-    hukuhara : bool
-        Whether every row's residual must exist as a Hukuhara difference. One narrow row can then
-        hold the spread's slopes down. With ``False``, only their signs are constrained.
+    hukuhara : {"auto", True, False}
+        ``True`` is the paper's estimator: every row's residual must exist as a Hukuhara difference,
+        so one narrow row can hold the spread's slopes down. ``False`` constrains only their signs.
+        ``"auto"`` keeps as many constraints as the data allow; see ``constraints`` in the results.
     **options
         Those of :class:`~intervalstats.Model`.
 
@@ -177,6 +287,12 @@ class Lasso(LassoOptions, SetArithmeticModel[LassoEstimator, LassoResults]):
 
     name, title, results = "lasso", "Set-Arithmetic Lasso", LassoResults
     method = LassoEstimator
+
+    def _valid_covariance(self, chosen: Any, use_t: Any, influence: Any, *more: Any) -> Covariance:
+        # The choice is for the debiased estimates, which have the errors of least squares.
+        return super()._valid_covariance(
+            chosen, use_t, LeastSquaresInfluence({}, self.sample), *more
+        )
 
 
 def _deviations(x: Any, weights: Array) -> Array:

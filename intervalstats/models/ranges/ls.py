@@ -69,8 +69,8 @@ class LeastSquaresResults(
 ):
     """The results of ``ls``.
 
-    Standard errors, intervals, tests, marginal effects and confidence bands are those of ordinary
-    least squares, which stay valid when a constraint holds a coefficient of the spread.
+    Where a constraint moves the spread's coefficients away from ordinary least squares, their
+    errors, intervals and bands include that distance as a possible bias.
     """
 
 
@@ -106,9 +106,10 @@ class LeastSquares(
         M has no cross terms: :math:`b_3 = b_4 = 0`.
     tau : float
         The weight of the spread in ``mse`` and ``rsquared``. The estimates do not depend on it.
-    hukuhara : bool
-        Whether every row's residual must exist as a Hukuhara difference. One narrow row can then
-        hold the spread's slopes down. With ``False``, only their signs are constrained.
+    hukuhara : {"auto", True, False}
+        ``True`` is the paper's estimator: every row's residual must exist as a Hukuhara difference,
+        so one narrow row can hold the spread's slopes down. ``False`` constrains only their signs.
+        ``"auto"`` keeps as many constraints as the data allow; see ``constraints`` in the results.
     **options
         Those of :class:`~intervalstats.Model`.
 

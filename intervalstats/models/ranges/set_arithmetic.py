@@ -27,12 +27,15 @@ The lasso keeps the constraints, and for each equation minimises
 where sⱼ is the standard deviation of column j. The paper prints this without n and s, but its
 numbers follow this form.
 
+The constraints suit noise that is added to the spread. Other noise makes them bias the slopes, so
+by default ``constraints.py`` drops those that the data contradict.
+
 The paper has no point predictors or factors. ``widening.py`` says how they enter the spread.
 """
 
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, Self
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -42,30 +45,52 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
-from intervalstats.models.ranges.family import RE, Range, RangeEstimator, equation
+from intervalstats.models.ranges.constraints import most_constrained, not_outdone
+from intervalstats.models.ranges.debiased import is_wide
+from intervalstats.models.ranges.family import Range, RangeEstimator, equation
 from intervalstats.models.ranges.mid_spread import Layout, mid_layout, spread_layout
-from intervalstats.models.ranges.ordinary import ConstrainedEstimate
-from intervalstats.models.ranges.spread import SpreadEstimate, SpreadProblem, level_columns
+from intervalstats.models.ranges.ordinary import ConstrainedEstimate, Ordinary
+from intervalstats.models.ranges.spread import (
+    CONSTRAINTS,
+    SpreadEstimate,
+    SpreadProblem,
+    level_columns,
+)
 from intervalstats.resampling.folds import Fold
 from intervalstats.resampling.parallel import Runner
 from intervalstats.resampling.selection import Curve
 from intervalstats.solvers.qp import lasso
+from intervalstats.wording import quote
 
 PARTS = ("mid", "spr")
 
+SE = TypeVar("SE", bound=SpreadEstimate)
 
-class SetArithmeticEstimator(RangeEstimator[RE]):
-    """The columns of (2a) and (2b), which both estimators share."""
+
+@dataclass(eq=False)
+class SetArithmeticEstimator(RangeEstimator[SE]):
+    """The columns of (2a) and (2b), and the constraints, which both estimators share."""
 
     model: str
-    hukuhara: bool
+    hukuhara: bool | Literal["auto"]
+    #: The constraints that an earlier fit chose, and that its replicates keep.
+    kept: str | None = field(default=None, kw_only=True)
 
     by_level, takes_bar = True, True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.choice("model", self.model, ("M", "MG"))
-        checks.flag("hukuhara", self.hukuhara)
+        if not isinstance(self.hukuhara, bool | np.bool_) and str(self.hukuhara) != "auto":
+            raise InputError(f"hukuhara must be 'auto', True or False, not {quote(self.hukuhara)}.")
+
+    @property
+    def constraints(self) -> str | None:
+        """The constraints to impose, or None if the data are to decide."""
+        return self.kept or {"auto": None, True: "all", False: "signs"}[self.hukuhara]
+
+    def tuned(self, estimate: SE) -> Self:
+        return replace(self, kept=estimate.spread.constraints)
 
     @property
     def cross_terms(self) -> bool:
@@ -82,7 +107,7 @@ class SetArithmeticEstimator(RangeEstimator[RE]):
 class LeastSquaresOptions:
     model: str = "MG"
     tau: float = 0.5
-    hukuhara: bool = True
+    hukuhara: bool | Literal["auto"] = "auto"
 
 
 @dataclass(eq=False)
@@ -90,8 +115,10 @@ class LeastSquaresEstimator(LeastSquaresOptions, SetArithmeticEstimator[Constrai
     """Section 3.1: least squares for the mid, and the constrained problem (4) for the spread."""
 
     def estimate(self, sample: Sample) -> ConstrainedEstimate:
-        solve = partial(SpreadProblem.with_free_constant, hukuhara=self.hukuhara)
-        return ConstrainedEstimate.of(sample, self.layouts(sample.x), self.cross_terms, solve)
+        ordinary = Ordinary.of(sample, self.layouts(sample.x), self.cross_terms)
+        if self.constraints is None:
+            return ordinary.with_spread(most_constrained(ordinary))
+        return ordinary.with_spread(ordinary.solve(ordinary.problem(), self.constraints))
 
 
 @dataclass(eq=False, repr=False)
@@ -100,7 +127,7 @@ class LassoOptions:
     tau: float = 0.5
     lam: Any = "min"
     scale: bool = True
-    hukuhara: bool = True
+    hukuhara: bool | Literal["auto"] = "auto"
 
 
 @dataclass(frozen=True)
@@ -125,35 +152,34 @@ class LassoEstimator(LassoOptions, SetArithmeticEstimator[LassoEstimate]):
         self.lam = tuple(map(_check_lam, pair))
 
     def tuned(self, estimate: LassoEstimate) -> Self:
-        return replace(self, lam=tuple(estimate.lam.values()))
+        return replace(super().tuned(estimate), lam=tuple(estimate.lam.values()))
 
-    def problems(self, sample: Sample) -> tuple[SpreadProblem, dict[str, lasso.LassoProblem]]:
-        mid, spr = self.layouts(sample.x).values()
-        spread, weights = SpreadProblem.of(spr, sample), sample.weights
-        limits = spread.y if self.hukuhara else None
-        return spread, {
-            "mid": lasso.LassoProblem(
-                mid.matrix(sample.x),
-                sample.mid,
-                weights,
-                mid.intercept,
-                self.scale,
-                levels=level_columns(mid),
-            ),
-            "spr": lasso.LassoProblem(
-                spread.x,
-                spread.y,
-                weights,
-                spr.intercept,
-                self.scale,
-                True,
-                limits,
-                level_columns(spr),
-            ),
-        }
+    def mid_problem(self, layout: Layout, sample: Sample) -> lasso.LassoProblem:
+        x, levels = layout.matrix(sample.x), level_columns(layout)
+        return lasso.LassoProblem(
+            x, sample.mid, sample.weights, layout.intercept, self.scale, levels=levels
+        )
+
+    def spread_problem(self, spread: SpreadProblem, constraints: str) -> lasso.LassoProblem:
+        return lasso.LassoProblem(
+            spread.x,
+            spread.y,
+            spread.weights,
+            spread.layout.intercept,
+            self.scale,
+            positive=~spread.widening.restricted if constraints == "none" else True,
+            limits=spread.y if constraints == "all" else None,
+            levels=level_columns(spread.layout),
+        )
 
     def estimate(self, sample: Sample) -> LassoEstimate:
-        layouts, (spread, problems) = self.layouts(sample.x), self.problems(sample)
+        layouts = self.layouts(sample.x)
+        spread = SpreadProblem.of(layouts["spr"], sample)
+        constraints = self.constraints or self._allowed(spread, sample)
+        problems = {
+            "mid": self.mid_problem(layouts["mid"], sample),
+            "spr": self.spread_problem(spread, constraints),
+        }
         lams, curves, constants, slopes = {}, {}, {}, {}
         for (part, problem), rule in zip(problems.items(), self.lam, strict=True):
             grid, k = problem.grid() if isinstance(rule, str) else np.array([rule]), 0
@@ -165,11 +191,23 @@ class LassoEstimator(LassoOptions, SetArithmeticEstimator[LassoEstimate]):
                     path = problem.path(grid := curve.grid[: k + 1])
             lams[part], constants[part], slopes[part] = float(grid[k]), path[0][k], path[1][k]
         mid = np.append(constants["mid"], slopes["mid"])[1 - layouts["mid"].intercept :]
-        fit = spread.fit(slopes["spr"], self.hukuhara)
+        fit, met = spread.fit(slopes["spr"], constraints), problems["spr"].met_limits
         equations = {"mid": equation(layouts["mid"], mid), "spr": fit.equation}
-        return LassoEstimate(
-            equations, Range(layouts), fit, lams, curves, bool(problems["spr"].met_limits)
-        )
+        return LassoEstimate(equations, Range(layouts), fit, lams, curves, met)
+
+    def _allowed(self, spread: SpreadProblem, sample: Sample) -> str:
+        """The constraints that least squares keeps or, where it cannot tell, cross-validation."""
+        if not is_wide(spread.layout, sample):
+            with suppress(InputError):  # the columns are collinear
+                ordinary = Ordinary.of(sample, {"spr": spread.layout}, self.cross_terms)
+                return most_constrained(ordinary).constraints
+        folds, curves = self.folds(sample), {}
+        for constraints in CONSTRAINTS:
+            problem = self.spread_problem(spread, constraints)
+            grid = problem.grid()[:60:4]  # coarse, since only the least error is wanted
+            scores = [_held_out_error(problem, grid, fold) for fold in folds]
+            curves[constraints] = Curve.of(grid, scores, folds)
+        return not_outdone(curves)
 
     def _validate(self, problem: lasso.LassoProblem, grid: Array, folds: list[Fold]) -> Curve:
         """The held-out error along the grid, which grows while the best λ is its smallest."""

@@ -13,6 +13,9 @@ from intervalstats.models.ranges.widening import Widening
 from intervalstats.solvers.least_squares import QR
 from intervalstats.solvers.qp import quadratic
 
+#: What a fit may keep: the signs and every row's residual, the signs alone, or nothing.
+CONSTRAINTS = ("all", "signs", "none")
+
 
 def level_columns(layout: Layout) -> list[int]:
     """The position of the column for each level of the largest factor, which solvers exploit.
@@ -39,6 +42,7 @@ class SpreadFit:
     room: Array
     #: The rows in which a Hukuhara constraint is tight.
     binding: Array
+    constraints: str
 
 
 @dataclass(frozen=True)
@@ -72,28 +76,37 @@ class SpreadProblem:
             qr = QR.of(self.plain, self.y, self.weights, self.layout.intercept)
         return self.widening.centred(qr.root[:, :-1]), qr.root[:, -1]
 
-    def with_free_constant(self, qr: QR, hukuhara: bool) -> SpreadFit:
-        """The fit of ``ls``: under ``hukuhara``, the systematic part is nowhere wider than y."""
-        rows, limits = (self.x, self.y) if hukuhara else (None, None)
+    def with_free_constant(self, qr: QR, constraints: str) -> SpreadFit:
+        """The fit of ``ls``: under all constraints, no row's systematic part is wider than y."""
+        rows, limits = (self.x, self.y) if constraints == "all" else (None, None)
         means = mean(self.x, self.weights) if self.layout.intercept else None
         levels = level_columns(self.layout)
         program = quadratic.Program.of(*self._root(qr), True, rows, limits, means, levels)
-        return self.fit(quadratic.solve(program).coef[0], hukuhara)
+        return self.fit(quadratic.solve(program).coef[0], constraints)
+
+    def at(self, coef: Array, constraints: str) -> SpreadFit | None:
+        """The fit with these coefficients by level, if they meet the constraints."""
+        found = self.widening.variables(coef)
+        if constraints != "none" and (found[1:] < 0).any():
+            return None
+        if constraints == "all" and (self.x @ found[1:] > self.y).any():
+            return None
+        return self.fit(found[1:], constraints)
 
     def with_non_negative_constant(self, qr: QR) -> SpreadFit:
         """The fit of ``ccrm``."""
-        free = self.with_free_constant(qr, hukuhara=False)
+        free = self.with_free_constant(qr, "signs")
         if free.delta >= 0:
             return free
         # The problem is convex, so the constant is zero. Undo the centring by a row of means.
         x, y = self._root(qr)
         x, y = np.vstack([mean(self.x, self.weights), x]), np.append(mean(self.y, self.weights), y)
         program = quadratic.Program.of(x, y, True, levels=level_columns(self.layout))
-        return self.fit(quadratic.solve(program).coef[0], hukuhara=False, constant=0.0)
+        return self.fit(quadratic.solve(program).coef[0], "signs", constant=0.0)
 
-    def fit(self, variables: Array, hukuhara: bool, constant: float | None = None) -> SpreadFit:
+    def fit(self, variables: Array, constraints: str, constant: float | None = None) -> SpreadFit:
         """The fit for these variables. By default any constant is the mean residual."""
-        layout = self.layout
+        layout, hukuhara = self.layout, constraints == "all"
         if constant is None:
             constant = float(mean(self.y - self.x @ variables, self.weights)) * layout.intercept
         found = self.widening.narrowest(max(constant, 0) if hukuhara else constant, variables)
@@ -111,4 +124,5 @@ class SpreadProblem:
         held = capped | ((slopes == 0) & ~is_point)
         if layout.intercept:
             held = np.append(found[0] == 0 or (capped & (slopes != 0)).any(), held)
-        return SpreadFit(equation(layout, coef, held), float(found[0]), room, binding)
+        fitted = equation(layout, coef, held & (constraints != "none"))
+        return SpreadFit(fitted, float(found[0]), room, binding, constraints)

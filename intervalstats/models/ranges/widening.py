@@ -92,6 +92,20 @@ class Widening:
         coef = self._matrix @ narrowest if self.points else narrowest
         return rebased(self.layout, coef, coef)[1 - self.layout.intercept :]
 
+    def variables(self, coef: Array) -> Array:
+        """The constant and the variables that give these coefficients, whatever their signs."""
+        found = np.concatenate([[0.0] * (not self.layout.intercept), coef, [0] * len(self.points)])
+        for point in self.points:
+            found[point.base] += point.low * found[point.place]
+        return self.narrowest(found[0], found[1:])
+
+    @property
+    def restricted(self) -> Array:
+        """The variables whose sign restricts the fit. The others only choose among equal fits."""
+        levels = [] if self.layout.intercept else _constant(self.layout).tolist()
+        own = [c.is_interval or j in levels for j, c in enumerate(self.layout.columns, 1)]
+        return np.array(own + [False] * len(self.points), dtype=bool)
+
     def slopes(self, variables: Array) -> Array:
         """The coefficients of the layout's own columns alone."""
         return self.coefficients(self.narrowest(0, variables))[int(self.layout.intercept) :]
@@ -128,11 +142,19 @@ def rebased(layout: Layout, coef: Array, widths: Array) -> Array:
     return coef
 
 
-def recoding(coded: Layout, by_level: Layout, x: Predictors, coef: Array) -> Array:
-    """The matrix that takes coefficients in the formula's coding to one for every level.
+def from_narrowest(layout: Layout, matrix: Array, coef: Array, among: Array | None) -> Array:
+    """A recoding in which each factor's narrowest level under ``coef`` has a row of zeros.
 
-    The level that is narrowest under ``coef`` gets a row of zeros.
+    Given the coefficients by level ``among``, only the levels that are zero there compete.
     """
+    widths, first = matrix @ coef, 1 - layout.intercept
+    if among is not None:
+        widths[first:][among != 0] = np.inf
+    return rebased(layout, matrix, widths)[first:]
+
+
+def recoding(coded: Layout, by_level: Layout, x: Predictors) -> Array:
+    """The matrix that takes coefficients in the formula's coding to one for every level."""
     source, target = coded.matrix(x), by_level.matrix(x)
     matrix = np.zeros((target.shape[1] + 1, source.shape[1] + 1))
     matrix[0, 0], terms = 1, by_level.terms
@@ -142,9 +164,11 @@ def recoding(coded: Layout, by_level: Layout, x: Predictors, coef: Array) -> Arr
         if by_level.columns[host[0]].factors:
             z = sparse.csr_array(target[:, host])
             gram, products = ((z.T @ sparse.csr_array(u)).toarray() for u in (z, source[:, own]))
-            block = linalg.lstsq(gram, products, lapack_driver="gelsy")[0].round(12)
+            if np.count_nonzero(gram) == np.count_nonzero(sizes := np.diag(gram)):
+                block = products / np.where(sizes > 0, sizes, 1)[:, None]  # levels do not overlap
+            else:
+                block = linalg.lstsq(gram, products, lapack_driver="gelsy")[0]
         else:
             block = np.eye(len(own))
-        matrix[np.ix_(np.add(host, 1), np.add(own, 1))] = block
-    matrix = matrix[:, 1 - coded.intercept :]
-    return rebased(by_level, matrix, matrix @ coef)[1 - coded.intercept :]
+        matrix[np.ix_(np.add(host, 1), np.add(own, 1))] = block.round(12)
+    return matrix[:, 1 - coded.intercept :]

@@ -25,7 +25,7 @@ def extension(grid: Array) -> Array:
 class LassoProblem:
     """Minimise ‖y − b₀ − Xb‖²/(2n) + λ Σ sⱼ|bⱼ|, where sⱼ is column j's standard deviation or 1.
 
-    If ``positive``, also b ≥ 0; with ``limits``, also Xb ≤ limits in every row. X may be sparse.
+    Where ``positive``, bⱼ ≥ 0; with ``limits``, also Xb ≤ limits in every row. X may be sparse.
     ``levels`` gives the position of the column for each level of a factor.
     """
 
@@ -36,7 +36,7 @@ class LassoProblem:
         weights: Array,
         intercept: bool,
         scale: bool,
-        positive: bool = False,
+        positive: Array | bool = False,
         limits: Array | None = None,
         levels: Sequence[int] = (),
     ) -> None:
@@ -112,7 +112,7 @@ class LassoProblem:
     def grid(self) -> Array:
         """Log-spaced values of λ, down from the least at which every slope is zero."""
         program, shares, _ = self._program(None)
-        gradient = program.c if self.positive else np.abs(program.c)
+        gradient = np.where(self.positive, program.c, np.abs(program.c))
         top = (gradient[shares > 0] / shares[shares > 0]).max(initial=0)
         return np.geomspace(top, top * GRID_RATIO, GRID_SIZE) if top > 0 else np.zeros(1)
 
