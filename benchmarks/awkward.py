@@ -116,7 +116,7 @@ def random_options(rng, estimator):
     if estimator == "intreg":
         return {"dist": pick(rng, "normal", "normal", "logistic", "extreme", *POSITIVE)}
     if estimator in ("ls", "lasso"):
-        return {"model": pick(rng, "M", "MG")} | pick(rng, {}, {}, {"hukuhara": False})
+        return {"model": pick(rng, "M", "MG")} | {"hukuhara": pick(rng, "auto", True, False)}
     return {"tau": pick(rng, 0.5, 0.5, 0.05, 0.95)} if estimator == "lasso_ir" else {}
 
 

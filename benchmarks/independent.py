@@ -61,7 +61,7 @@ def as_widening(names, x, coef):
 
 def set_arithmetic(case, fit, weights):
     """Each equation of ls or lasso against the convex solver, and its constraints."""
-    worst, rows = 0, case.options.get("hukuhara", True)
+    worst, rows = 0, fit.constraints == "all"
     for name, y in mid_and_spread(case).items():
         frame = fit.model.design_matrices()[name].drop(columns="Intercept")
         x, coef = frame.to_numpy(float), fit.params[name][frame.columns].to_numpy()
@@ -73,7 +73,8 @@ def set_arithmetic(case, fit, weights):
         lam = fit.lam[name] / unit if case.estimator == "lasso" else 0
         if name == "mid":
             x, y = x - weights @ x, y - weights @ y
-        least = twins.lasso(x / sd, y / unit, weights, lam, name == "spr", *[False] * (not rows))[0]
+        signed = name == "spr" and fit.constraints != "none"
+        least = twins.lasso(x / sd, y / unit, weights, lam, signed, rows)[0]
         ours = deviation((y - x @ coef) / unit, weights) ** 2 / 2 + lam * sd @ abs(coef) / unit
         excess = (x @ coef - y).max() / y.max() if name == "spr" and rows else 0
         worst = max(worst, ours - least, excess)
