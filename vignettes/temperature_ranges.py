@@ -92,9 +92,9 @@ plt.show()
 
 # %% [markdown]
 # Two groups stand apart in every period. The best, `ls`, `lasso`, `crm` and `ccrm`, let yesterday's
-# spread, the season and the rain all explain the spread. `minmax` and `lasso_ir` come close. `cm` is
-# far behind, since it has no spread equation. `ls` with `hukuhara=True`, the paper's estimator, has a
-# full one, yet does little better than `cm`. Why?
+# spread, the season and the rain all explain the spread. `minmax` and `lasso_ir` come close. `cm`
+# is far behind, since it has no spread equation. `ls` with `hukuhara=True`, the paper's estimator,
+# has a full one, yet does little better than `cm`. Why?
 #
 # ## What the constraint costs
 

@@ -8,7 +8,7 @@ SLOPES = np.array([1, 0.5, 0.5, 0.3, 0.2])
 
 
 def debiased(rng):
-    """Neighbouring predictors have mids that correlate by 0.5, and the spread's noise multiplies."""
+    """Neighbouring mids correlate by 0.5, and the spread's noise multiplies."""
     found = {}
     for n, p in ((100, 20), (60, 100)):
         mid, spr = rng.normal(size=(n, p)), rng.gamma(2, 1 / 2, (n, p))

@@ -33,7 +33,7 @@ def covers(fit, key, truth):
 
 
 def slopes(rng):
-    """With 50 or 100 rows and multiplied noise, the data often fail to reject a false constraint."""
+    """With few rows and multiplied noise, the data often fail to reject a false constraint."""
     found = {}
     for noise in NOISES:
         for n in (20, 50, 100, 200, 2000):
@@ -53,7 +53,7 @@ def slopes(rng):
 
 
 def skewed_spreads(rng):
-    """The noise is in proportion to a long-tailed spread, where classical errors are at their worst."""
+    """The noise is in proportion to a long-tailed spread, which is worst for classical errors."""
     mid, spr = rng.uniform(-3, 3, 200), rng.exponential(size=200)
     y_mid, y_spr = mid + rng.normal(size=200) / 2, spr * rng.gamma(4, 1 / 4, 200)
     data = {"lo": y_mid - y_spr, "hi": y_mid + y_spr, "a": mid - spr, "b": mid + spr}

@@ -170,7 +170,7 @@ def test_with_more_columns_than_rows_the_debiased_lasso_covers():
     assert "only if few predictors matter" in " ".join(fits[0].summary().notes)
 
 
-def test_with_more_columns_than_rows_folds_choose_the_constraints():
+def test_with_more_columns_than_rows_the_lasso_chooses_the_constraints():
     data, formula = random_ranges(1, 40, 15)
     r, noise = (data.b0 - data.a0) / 2, np.random.default_rng(0).random(40)
     for s, kept in ((r + noise, "all"), (20 - r + noise, "none")):

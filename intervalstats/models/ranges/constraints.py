@@ -10,7 +10,8 @@ from intervalstats.inference.formula import ByFormula
 from intervalstats.models.ranges.errors import ordinary_errors
 from intervalstats.models.ranges.ordinary import Ordinary
 from intervalstats.models.ranges.spread import SpreadFit
-from intervalstats.resampling.selection import Curve
+from intervalstats.sampling import Sampling
+from intervalstats.solvers.qp.lasso import LassoProblem
 
 LEVEL = 0.05
 
@@ -70,12 +71,18 @@ def most_constrained(ordinary: Ordinary) -> SpreadFit:
     return free
 
 
-def not_outdone(curves: dict[str, Curve]) -> str:
-    """The first of these lassos that no later one beats by two standard errors on held-out rows."""
-    (name, curve), *later = curves.items()
-    for _, other in later:
-        excess = curve.scores[:, [curve.best()]] - other.scores[:, [other.best()]]
-        paired = Curve(curve.grid[:1], excess, curve.sizes)
-        if paired.mean[0] > 2 * paired.standard_error[0] + 1e-9 * curve.mean.max():
-            return not_outdone(dict(later))
-    return name
+def not_outdone(problems: dict[str, LassoProblem], sampling: Sampling) -> str:
+    """The first of these lassos that no other clearly beats, each at its own best λ.
+
+    This serves where least squares has too few rows. The measure is Chen and Chen's extended BIC,
+    and a difference of 6 is what Kass and Raftery call strong evidence.
+    """
+    n, least = sampling.copies.sum(), {}
+    for name, problem in problems.items():
+        constants, slopes = problem.path(problem.grid()[:60:3])
+        errors = mean((problem.x @ slopes.T + constants - problem.y[:, None]) ** 2, problem.weights)
+        used = np.count_nonzero(slopes, axis=1)
+        with np.errstate(divide="ignore"):  # an exact fit
+            criterion = n * np.log(errors) + used * np.log(n * max(slopes.shape[1], 1))
+        least[name] = criterion[used <= n / 2].min(initial=np.inf)
+    return next(name for name in least if least[name] <= min(least.values()) + 6)

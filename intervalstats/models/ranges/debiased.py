@@ -41,7 +41,7 @@ RIDGE = 0.01
 
 def is_wide(layout: Layout, sample: Sample) -> bool:
     """Whether least squares would have too few rows left to measure the noise."""
-    return len(sample) <= 1.5 * (len(layout.parts) + layout.intercept)
+    return sample.sampling.size <= 1.5 * (len(layout.parts) + layout.intercept)
 
 
 def debias(

@@ -196,18 +196,13 @@ class LassoEstimator(LassoOptions, SetArithmeticEstimator[LassoEstimate]):
         return LassoEstimate(equations, Range(layouts), fit, lams, curves, met)
 
     def _allowed(self, spread: SpreadProblem, sample: Sample) -> str:
-        """The constraints that least squares keeps or, where it cannot tell, cross-validation."""
+        """The constraints that least squares keeps or, where it cannot tell, the lasso itself."""
         if not is_wide(spread.layout, sample):
             with suppress(InputError):  # the columns are collinear
                 ordinary = Ordinary.of(sample, {"spr": spread.layout}, self.cross_terms)
                 return most_constrained(ordinary).constraints
-        folds, curves = self.folds(sample), {}
-        for constraints in CONSTRAINTS:
-            problem = self.spread_problem(spread, constraints)
-            grid = problem.grid()[:60:4]  # coarse, since only the least error is wanted
-            scores = [_held_out_error(problem, grid, fold) for fold in folds]
-            curves[constraints] = Curve.of(grid, scores, folds)
-        return not_outdone(curves)
+        problems = {each: self.spread_problem(spread, each) for each in CONSTRAINTS}
+        return not_outdone(problems, sample.sampling)
 
     def _validate(self, problem: lasso.LassoProblem, grid: Array, folds: list[Fold]) -> Curve:
         """The held-out error along the grid, which grows while the best λ is its smallest."""
