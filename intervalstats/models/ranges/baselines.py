@@ -111,8 +111,8 @@ class Baseline(BaselineOptions, RangeModel[LeastSquaresByPart, RangeResults[Any,
 
     def by_formula(self, estimate: RangeEstimate, covariance: Covariance) -> Inference:
         """:meta private:"""
-        only_mid = len(estimate.equations) == 1
-        return (ByFormula if only_mid else ordinary_errors)(estimate, covariance)
+        plain = len(estimate.equations) == 1 or not covariance.small_sample  # a mid alone, or asked
+        return (ByFormula if plain else ordinary_errors)(estimate, covariance)
 
 
 class CM(Baseline):

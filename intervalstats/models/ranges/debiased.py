@@ -145,8 +145,8 @@ class _OneStep(Inference):
             floors.append(mean(deleted**2, weights) * (copies**2 @ directions**2))
         self._scores, self._floors = np.hstack(scores), np.concatenate(floors)
         self._selected = max(np.count_nonzero(coef) for coef in start.values())
-        kind = covariance.kind if covariance.kind in ("cluster", "HAC") else "HC0"
-        plain = Covariance(kind, covariance.sampling, covariance.maxlags)
+        kind = "HC0" if covariance.kind in ("nonrobust", "HC1") else covariance.kind
+        plain = replace(covariance, kind=kind, power=0)
         super().__init__(RangeEstimate(equations, function), plain)
 
     @property

@@ -15,7 +15,7 @@ from typing import Any, cast
 import numpy as np
 from scipy import linalg
 
-from intervalstats.arrays import Array, blocks, dense, scale_rows
+from intervalstats.arrays import Array, dense, scale_rows
 from intervalstats.design.predictors import Predictors
 from intervalstats.inference import linear
 from intervalstats.inference.base import Columns, Derived, Inference, Limits, Wald
@@ -23,6 +23,7 @@ from intervalstats.inference.covariance import Covariance
 from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.function import Outcome
+from intervalstats.inference.replicates import ByReplicates
 from intervalstats.inference.statistics import Contrast, Statistic
 from intervalstats.models.ranges.family import RangeEstimate
 from intervalstats.models.ranges.widening import measured_from_narrowest
@@ -42,14 +43,12 @@ class _RobustSpread(linear.LeastSquaresInfluence):
 
     def model_meat(self) -> Array:
         meat, weights, stop = super().model_meat(), self.sample.weights, 0
-        for part, (z, resid) in zip(self.parts, self._bases_and_residuals(), strict=True):
-            own, qr = slice(stop, stop := stop + z.shape[1]), self.regressions[part].qr
+        for part, block in zip(self.parts, self.blocks(), strict=True):
+            z, resid = block.columns, block.resid
+            own = slice(stop, stop := stop + z.shape[1])
             if part == "mid" or not meat[own, own].any():
                 continue
-            leverage = np.concatenate(
-                [((z[rows] @ qr.inverse_gram) * z[rows]).sum(axis=1) for rows in blocks(*z.shape)]
-            )
-            left = 1 - leverage / weights.sum()
+            left = 1 - block.leverage
             deleted = np.divide(resid, left, out=np.zeros(len(resid)), where=left > 1e-8)
             robust = dense(z.T @ scale_rows(weights * deleted**2, z))
             ratios, directions = linalg.eigh(robust, meat[own, own])
@@ -122,10 +121,16 @@ class Recoded(Derived):
     def df_of(self, statistic: Statistic) -> Any:
         return self.source.df_of(self._in_source(statistic))
 
+    def joint_df(self, contrast: Contrast) -> float:
+        return self.source.joint_df(cast(Contrast, self._in_source(contrast)))
+
     def errors(self, statistic: Statistic) -> Array:
         if isinstance(statistic, Contrast):
             return np.hypot(self.source.errors(self._in_source(statistic)), statistic.of(self.bias))
-        return statistic.errors(self.estimate, self.root)
+        if isinstance(self.source, ByReplicates):  # one product, and not a prediction by each
+            return statistic.errors(self.estimate, self.root)
+        bias = statistic(self.estimate) - statistic(self.source.estimate)
+        return np.hypot(self.source.errors(statistic), bias)
 
     def summarise(self, statistic: Statistic, null: Any = 0) -> Columns:
         if self.bias.any():

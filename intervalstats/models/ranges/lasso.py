@@ -12,6 +12,7 @@ from intervalstats import checks
 from intervalstats.arrays import Array, mean
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference.covariance import Covariance
+from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.linear import LeastSquaresInfluence
 from intervalstats.models.base import model_class
 from intervalstats.models.ranges.debiased import debias
@@ -288,11 +289,12 @@ class Lasso(LassoOptions, SetArithmeticModel[LassoEstimator, LassoResults]):
     name, title, results = "lasso", "Set-Arithmetic Lasso", LassoResults
     method = LassoEstimator
 
-    def _valid_covariance(self, chosen: Any, use_t: Any, influence: Any, *more: Any) -> Covariance:
+    def _valid_covariance(
+        self, chosen: Covariance | None, use_t: bool | None, estimate: Estimate, small_sample: bool
+    ) -> Covariance:
         # The choice is for the debiased estimates, which have the errors of least squares.
-        return super()._valid_covariance(
-            chosen, use_t, LeastSquaresInfluence({}, self.sample), *more
-        )
+        debiased = replace(estimate, influence=LeastSquaresInfluence({}, self.sample))
+        return super()._valid_covariance(chosen, use_t, debiased, small_sample)
 
 
 def _deviations(x: Any, weights: Array) -> Array:
