@@ -124,6 +124,7 @@ def impatient(monkeypatch):
     monkeypatch.delenv("TQDM_DISABLE", raising=False)
     monkeypatch.setattr(parallel, "PATIENCE", 0.05)
     monkeypatch.setattr(parallel, "_TICK", 0.01)
+    monkeypatch.setattr(parallel, "_is_watched", lambda: True)
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
@@ -150,3 +151,13 @@ def test_the_bar_honours_tqdm_disable(impatient, capsys, monkeypatch, value, sho
     with parallel.Runner("Work", 1) as runner:
         runner.map(time.sleep, [(0.02,)])
     assert ("Work" in capsys.readouterr().err) == shown
+
+
+def test_a_log_gets_one_line_for_a_whole_call(capsys, monkeypatch):
+    monkeypatch.delenv("TQDM_DISABLE", raising=False)
+    monkeypatch.setattr(parallel, "PATIENCE", 0)
+    with parallel.Runner("Outer"):
+        for _ in range(2):
+            with parallel.Runner("Inner", 1) as runner:
+                runner.map(time.sleep, [(0.3,)])
+    assert capsys.readouterr().err == "Outer is taking some time.\n"

@@ -1,13 +1,14 @@
 """Rows along which one predictor varies while the others stay at typical values."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+import copy
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from intervalstats.arrays import Array, median
+from intervalstats.arrays import Array, mean, median
 from intervalstats.design.missing import tidy
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Design
@@ -45,6 +46,15 @@ class FittedRows:
         self.values = {key: atom.values(self.readings[key]) for key, atom in self.atoms.items()}
         found = {name: x for each in self.readings.values() for name, x in each.inputs.items()}
         self.inputs = NamedColumns(found, design.sample.index)
+        #: If these weights are given, ``changed`` gives one row: the mean of all.
+        self.averaged: Array | None = None
+
+    def take(self, rows: Array) -> "FittedRows":
+        """Some of the rows, by position."""
+        some = copy.copy(self)
+        some.inputs, some.averaged = self.inputs.take(rows), None
+        some.values = {key: each_array(lambda x: x[rows], own) for key, own in self.values.items()}
+        return some
 
     def using(self, name: str, column: pd.Series, skip: str = "") -> dict[str, Any]:
         """New values for the atoms that use this input, but for those of the kind to ``skip``."""
@@ -64,7 +74,15 @@ class FittedRows:
 
     def changed(self, values: dict[str, Any]) -> Predictors:
         """The predictors of the fitted rows, with these values for some atoms."""
-        return self.spec.predictors(self.values | values, self.inputs.index)
+        x = self.spec.predictors(self.values | values, self.inputs.index)
+        return x if self.averaged is None else _mean_row(x, self.averaged)
+
+    def terms(self, keys: Collection[str]) -> dict[str, tuple[str, ...]]:
+        """The labels and the atoms of the terms that hold any of these atoms."""
+        parts = self.spec.parts.values()
+        every = (term for part in parts for term in (*part.terms, *zip(part.offsets, strict=True)))
+        own = (term for term in every if any(key in keys for key in term))
+        return {":".join(self.atoms[key].label for key in term): term for term in own}
 
     def variables(self) -> dict[str, str | None]:
         """What can be varied: columns, and atoms (with their keys) not made of plain ones."""
@@ -97,6 +115,22 @@ class FittedRows:
         coded = pd.Categorical(tidy(self.inputs[name])).remove_unused_categories()
         codes, first = np.unique(coded.codes, return_index=True)
         return coded, first[codes >= 0]
+
+
+def each_array(function: Callable[..., Any], *values: Any) -> Any:
+    """A function of the arrays in some values of one atom, which may be two ends or a basis."""
+    if isinstance(values[0], dict):
+        return {name: function(*(each[name] for each in values)) for name in values[0]}
+    if isinstance(values[0], tuple):
+        return tuple(map(function, *values))
+    return function(*values)
+
+
+def _mean_row(x: Predictors, weights: Array) -> Predictors:
+    lower, upper = (mean(end, weights)[None] for end in (x.stored_lower, x.stored_upper))
+    offset = None if x.offset is None else np.array([mean(x.offset, weights)])
+    row = replace(x.take(slice(1)), stored_lower=lower, stored_upper=upper, offset=offset)
+    return row.with_parts({name: _mean_row(part, weights) for name, part in x.all_parts.items()})
 
 
 def find(name: Any, labels: Collection[str], option: str) -> str:

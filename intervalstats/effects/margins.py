@@ -2,59 +2,23 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from intervalstats.arrays import Array
-from intervalstats.design.predictors import Predictors
-from intervalstats.effects.changes import Change
+from intervalstats.effects.averages import AverageEffect, Averager, Linearised, Tangent
+from intervalstats.effects.changes import moves
+from intervalstats.effects.curves import FittedRows
+from intervalstats.effects.scenarios import NOTES, scenarios
 from intervalstats.errors import InputError
 from intervalstats.inference.base import Columns, Inference, one_sided
-from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.function import Outcome
-from intervalstats.inference.statistics import STEP, Statistic, index_roots, partial_derivatives
 from intervalstats.report import tables
 from intervalstats.report.summary import Summary
 
-
-@dataclass(frozen=True)
-class AverageEffect(Statistic):
-    """The weighted mean over the rows of a change in the outcome, per unit of the change."""
-
-    outcome: Outcome
-    change: Change
-    weights: Array
-
-    @property
-    def _shares(self) -> Array:
-        return self.weights / self.weights.sum() / self.change.step
-
-    def __call__(self, estimate: Estimate) -> Array:
-        after, before = (self.outcome(*estimate.indices(x)) for x in self._sides)
-        return np.atleast_1d(self._shares @ (after - before))
-
-    @property
-    def _sides(self) -> tuple[Predictors, Predictors]:
-        return self.change.after, self.change.before
-
-    def root(self, estimate: Estimate, root: Array) -> Array:
-        # Both sides take the same steps, so that the errors of their differences cancel.
-        some = index_roots(estimate, self.change.before.take(slice(32)), root)
-        steps = [STEP * np.median(np.linalg.norm(own, axis=1)) for own in some]
-        after, before = (self._jacobian(estimate, x, steps) for x in self._sides)
-        return (after - before) @ root
-
-    def _jacobian(self, estimate: Estimate, x: Predictors, steps: list[Any]) -> Array:
-        """Σᵢ shareᵢ ∂outcomeᵢ/∂θ, with a row for each end of the outcome."""
-        slopes = partial_derivatives(self.outcome, estimate.indices(x), steps)
-        gradients = estimate.function.gradients(estimate.parameters, x)
-        jacobian = np.zeros((slopes[0].size // len(x), len(estimate.vector)))
-        for slope, gradient in zip(slopes, gradients, strict=True):
-            for part, matrix in gradient.items():
-                jacobian[:, estimate.span(part)] += (slope.T * self._shares) @ matrix
-        return jacobian
+if TYPE_CHECKING:
+    from intervalstats.models.base import Model
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,53 +28,73 @@ class MarginalEffects:
     The errors treat the predictors as fixed, as those of statsmodels and Stata do.
     """
 
-    _effects: dict[str, Columns]
+    #: A row for each effect and end: the values of ``at`` and ``by``, the term and the end.
+    _names: pd.DataFrame
+    _effects: list[Columns]
     _inference: Inference
     _tests: bool
     _statistic: str
     _title: str
-    _response: str
     _notes: list[str]
 
     @classmethod
     def of(
         cls,
+        model: "Model[Any, Any]",
         inference: Inference,
         outcome: Outcome,
-        changes: Iterable[Change],
-        weights: Array,
-        response: str,
-        tests: bool,
-        advice: str,
+        variables: Iterable[str] | None,
+        at: Any,
+        by: Any,
     ) -> "MarginalEffects":
         """:meta private:"""
-        effects = {
-            change.label: inference.summarise(AverageEffect(outcome, change, weights))
-            for change in changes
-        }
-        if not effects:
+        estimate, fitted = inference.estimate, FittedRows(model.design)
+        names, effects, tangents = [], [], list[Tangent]()
+        for scenario, rows, weights in scenarios(model.design, fitted, at, by):
+            wanted = moves(fitted, rows, variables)
+            if estimate.equations and estimate.function.has_gradients:
+                found = Averager(estimate, outcome, rows, weights).tangents(wanted)
+                names += [(*scenario.values(), label) for label in found]
+                tangents += found.values()
+                continue
+            for change in (change for move in wanted for change in move.changes(rows)):
+                names.append((*scenario.values(), change.label))
+                effects.append(inference.summarise(AverageEffect(outcome, change, weights)))
+        if not names:
             raise InputError("The model has no predictor, and so no marginal effect.")
+        if tangents:
+            value, jacobian = map(np.concatenate, zip(*tangents, strict=True))
+            effects = [
+                inference.summarise(Linearised(value - jacobian @ estimate.vector, jacobian))
+            ]
 
+        has_ends = outcome(*estimate.indices(model.sample.x.take(slice(1)))).ndim == 2
+        ends = ["lower", "upper"] if has_ends else [""]
+        table = pd.DataFrame([(end, *name) for name in names for end in ends])
+        table.columns = pd.Index(["equation", *scenario, "term"])
         notes = [
             "The effect of a number is a slope. That of a factor is the difference between two "
-            "levels. Each is averaged over the rows of the fit.",
-            *(inference.notes if inference.label else [f"There are no errors. {advice}"]),
+            f"levels. {NOTES[at if isinstance(at, str) else 'overall']}"
+            + " Each line has only the rows of its own group."
+            * (by is not None),
+            *(
+                inference.notes
+                if inference.label
+                else [f"There are no errors. {model.without_formula}"]
+            ),
         ]
         statistic = "t" if np.isfinite(inference.least_df) else "z"
-        title = f"Average Marginal Effects on the {outcome.title.title()}"
-        return cls(effects, inference, tests, statistic, title, response, notes)
+        title = f"Average Marginal Effects on the {outcome.title.title()} of {model.endog_names}"
+        return cls(table, effects, inference, not model.estimator.selects, statistic, title, notes)
 
     def _table(self, alpha: float, side: str = "both") -> pd.DataFrame:
+        """The effects on the lower end and then on the upper, under the index of their names."""
         alpha, limits = self._inference.two_sided(alpha, side), ("conf_low", "conf_high")
-        parts = [
-            pd.DataFrame(one_sided(each(alpha), side, limits)) for each in self._effects.values()
-        ]
-        tidy = pd.concat(parts, keys=list(self._effects), names=["term", "equation"]).reset_index()
-        ends = ["lower", "upper"] if len(parts[0]) == 2 else [""]
-        tidy = tidy.sort_values("equation", kind="stable", ignore_index=True)
-        tidy["equation"] = np.array(ends)[tidy["equation"]]
+        parts = [pd.DataFrame(one_sided(each(alpha), side, limits)) for each in self._effects]
+        table = pd.concat(parts).set_axis(pd.MultiIndex.from_frame(self._names))
+        table = table.iloc[np.argsort(self._names.iloc[:, 0].to_numpy(), kind="stable")]
         untested = [] if self._tests else ["statistic", "pvalue"]
-        return tidy.drop(columns=untested).dropna(axis=1, how="all")
+        return table.drop(columns=untested).dropna(axis=1, how="all")
 
     @property
     def margeff(self) -> Any:
@@ -136,10 +120,10 @@ class MarginalEffects:
         -------
         DataFrame
             One row for each effect. If predictions are intervals, the first level of the index
-            says whether it is an effect on the ``lower`` or the ``upper`` end.
+            says whether it is an effect on the ``lower`` or the ``upper`` end. The values of ``by``
+            and ``at`` come next.
         """
         tidy = self._table(alpha, side)
-        index = ["equation", "term"] if tidy["equation"].any() else ["term"]
         headings = {
             "estimate": "dy/dx",
             "std_err": "Std. Err.",
@@ -148,8 +132,8 @@ class MarginalEffects:
             "conf_low": "Conf. Int. Low",
             "conf_high": "Conf. Int. Hi.",
         }
-        frame = tidy.set_index(index).drop(columns="equation", errors="ignore")
-        return frame.rename(columns=headings).rename_axis([None] * len(index))
+        frame = tidy.rename(columns=headings).rename_axis([None, *tidy.index.names[1:-1], None])
+        return frame if self._names.iloc[0, 0] else frame.droplevel(0)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Give the effects as a table to print or to export.
@@ -165,8 +149,18 @@ class MarginalEffects:
             The table, which has ``as_text``, ``as_html``, ``as_latex`` and ``as_csv``.
         """
         tidy = self._table(alpha)
-        blocks = tables.coefficient_tables(tidy, alpha, self._statistic, "dy/dx")
-        return Summary(f"{self._title} of {self._response}", blocks, self._notes)
+        terms = [
+            ", ".join([term, *map("{}={}".format, tidy.index.names[1:-1], values)])
+            for _, *values, term in tidy.index
+        ]
+        tidy = tidy.assign(equation=tidy.index.get_level_values(0), term=terms).reset_index(
+            drop=True
+        )
+        return Summary(
+            self._title,
+            tables.coefficient_tables(tidy, alpha, self._statistic, "dy/dx"),
+            self._notes,
+        )
 
     def __repr__(self) -> str:
         return self.summary().as_text()

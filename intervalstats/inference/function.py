@@ -22,6 +22,15 @@ class RegressionFunction(ABC):
     parameters follows from theirs by the chain rule.
     """
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether each index is its gradient times the parameters, or the same in every row."""
+        return False
+
+    @property
+    def has_gradients(self) -> bool:
+        return type(self).gradients is not RegressionFunction.gradients
+
     @abstractmethod
     def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
         """Each index without the offset, shape (n,)."""
@@ -47,6 +56,8 @@ def linear_predictor(coef: Array, x: Matrix) -> Array:
 
 class Line(RegressionFunction):
     """A single linear equation, at the predictors' mids."""
+
+    is_linear = True
 
     def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
         return [linear_predictor(parameters[""], x.stored_mid)]

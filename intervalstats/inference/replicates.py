@@ -165,6 +165,8 @@ class ByReplicates(Inference):
         """The statistic in each replicate."""
         if isinstance(statistic, Contrast):
             return statistic.of(self.coef.T).T
+        if (drawn := statistic.of_vectors(self.vectors)) is not None:
+            return drawn
         return np.array([statistic(other) for other in self.replicates])
 
     def errors(self, statistic: Statistic) -> Array:

@@ -36,6 +36,10 @@ class Statistic:
         roots = (part.root(estimate, root) for part in self.in_parts(len(root)))
         return np.concatenate([np.linalg.norm(each, axis=-1) for each in roots])
 
+    def of_vectors(self, vectors: Array) -> Array | None:
+        """Its value for each row of parameters at once, if it depends on nothing else."""
+        return None
+
     def in_parts(self, width: int) -> Iterable["Statistic"]:
         """The statistic cut so that each part's root, of this width, takes little memory."""
         return [self]

@@ -32,7 +32,7 @@ from intervalstats.report import canvas, distribution_plots
 from intervalstats.report.canvas import Axes
 from intervalstats.resampling.bootstrap import Scheme
 from intervalstats.resampling.folds import Splitting
-from intervalstats.resampling.parallel import check_jobs
+from intervalstats.resampling.parallel import check_jobs, shows_progress
 from intervalstats.sampling import Sampling
 from intervalstats.wording import listing, near_match, quote, rows
 
@@ -246,6 +246,7 @@ class Model(Generic[T, R]):
         """The names of the coefficients."""
         return self.estimator.coefficient_names(self.sample.x)
 
+    @shows_progress("Fitting")
     def fit(
         self,
         cov_type: str | None = None,

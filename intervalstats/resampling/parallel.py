@@ -5,8 +5,9 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
+from functools import wraps
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from joblib import Parallel, delayed, effective_n_jobs
 from tqdm.std import TqdmDefaultWriteLock, tqdm
@@ -14,12 +15,14 @@ from tqdm.std import TqdmDefaultWriteLock, tqdm
 from intervalstats.errors import InputError
 
 T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 #: Seconds of work before a progress bar appears.
 PATIENCE = 2.5
 _TICK = 0.25  # seconds between two drawings of it
 
 _inside_task = ContextVar("inside_task", default=False)
+_outermost: ContextVar["Runner | None"] = ContextVar("outermost", default=None)
 
 
 def check_jobs(n_jobs: Any) -> int | None:
@@ -42,10 +45,11 @@ _Bar.set_lock(TqdmDefaultWriteLock.th_lock)
 class Runner:
     """One progress bar over one or more batches of tasks. Work inside a task shows none.
 
-    A thread draws the bar, so that it appears, and its clock runs, while a long task does.
+    A runner inside another adds its tasks to that one's bar. A thread draws the bar, so that it
+    appears, and its clock runs, while a long task does.
     """
 
-    def __init__(self, label: str, n_jobs: int | None) -> None:
+    def __init__(self, label: str, n_jobs: int | None = None) -> None:
         self.label, self.n_jobs = label, check_jobs(n_jobs)
         self._total = self._done = 0
         self._parallel: Parallel | None = None  # the batch that joblib is running
@@ -53,41 +57,75 @@ class Runner:
         self._painter = threading.Thread(target=self._paint, daemon=True)
 
     def __enter__(self) -> "Runner":
+        self._token = _outermost.set(_outermost.get() or self)
         is_off = os.environ.get("TQDM_DISABLE", "").lower() not in ("", "0", "false", "no", "off")
-        if not (is_off or _inside_task.get() or sys.stderr is None):
+        if _outermost.get() is self and not (is_off or _inside_task.get() or sys.stderr is None):
             self._painter.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        _outermost.reset(self._token)
         self._finished.set()
         if self._painter.is_alive():
             self._painter.join()
 
     def _paint(self) -> None:
-        options = {"delay": PATIENCE, "miniters": 0, "leave": False, "disable": False}
-        with _Bar(desc=self.label, unit="task", smoothing=0, **options) as bar:
-            while not self._finished.wait(_TICK):
+        if PATIENCE and self._finished.wait(PATIENCE):
+            return
+        if not _is_watched():
+            print(f"{self.label} is taking some time.", file=sys.stderr, flush=True)
+            return
+        with _Bar(
+            desc=self.label, unit="task", miniters=0, leave=False, disable=False, smoothing=0
+        ) as bar:
+            bar.start_t -= PATIENCE
+            while True:
                 done = self._done + getattr(self._parallel, "n_completed_tasks", 0)
-                bar.total = self._total
+                bar.total, bar.bar_format = (
+                    self._total,
+                    None if self._total else "{desc}: {elapsed}",
+                )
                 bar.update(done - bar.n)
+                if self._finished.wait(_TICK):
+                    return
 
     def map(self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]]) -> list[T]:
         """``function(*task)`` for each task, in order.
 
         With ``n_jobs=None`` an enclosing ``joblib.parallel_config`` decides where they run.
         """
-        self._total += len(tasks)
+        shown = self if _inside_task.get() else _outermost.get() or self
+        shown._total += len(tasks)
         # Even for one job, joblib would fix multiprocessing's start method for the process.
         if _inside_task.get() or effective_n_jobs(self.n_jobs) == 1:
             results = []
             for task in tasks:
                 results.append(_run_task(function, *task))
-                self._done += 1
+                shown._done += 1
             return results
-        self._parallel = Parallel(self.n_jobs)
-        results = self._parallel(delayed(_run_task)(function, *task) for task in tasks)
-        self._parallel, self._done = None, self._total
+        shown._parallel = Parallel(self.n_jobs)
+        results = shown._parallel(delayed(_run_task)(function, *task) for task in tasks)
+        shown._parallel, shown._done = None, shown._total
         return results
+
+
+def shows_progress(label: str) -> Callable[[F], F]:
+    """Give a whole call one bar, if it takes long."""
+
+    def decorate(function: F) -> F:
+        @wraps(function)
+        def run(*args: Any, **options: Any) -> Any:
+            with Runner(label):
+                return function(*args, **options)
+
+        return cast(F, run)
+
+    return decorate
+
+
+def _is_watched() -> bool:
+    """Whether messages go to a terminal or a notebook, which can redraw a line."""
+    return sys.stderr.isatty() or type(sys.stderr).__module__.startswith(("ipykernel", "marimo"))
 
 
 def _run_task(function: Callable[..., T], *arguments: Any) -> T:

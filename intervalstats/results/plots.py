@@ -10,6 +10,7 @@ from intervalstats.arrays import Array
 from intervalstats.effects.curves import Effect, vary
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
+from intervalstats.resampling.parallel import shows_progress
 
 if TYPE_CHECKING:
     from intervalstats.models.base import Model
@@ -18,12 +19,14 @@ if TYPE_CHECKING:
 Draw = Callable[[Axes, Effect], Array]
 
 
+@shows_progress("Plot")
 def data_and_fit(model: "Model[Any, Any]", draw: Draw, ax: Axes | None, x: str | None) -> Axes:
     effect, ax = vary(model.design, x), canvas.axes(ax)
     model.shade(ax, effect.observed, draw(ax, effect))
     return label(model, ax, effect)
 
 
+@shows_progress("Plot")
 def fit_alone(model: "Model[Any, Any]", draw: Draw, ax: Axes | None, x: str | None) -> Axes:
     effect, ax = vary(model.design, x), canvas.axes(ax)
     draw(ax, effect)

@@ -11,6 +11,7 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.specification import NewRows
 from intervalstats.inference.base import Inference, one_sided
+from intervalstats.resampling.parallel import shows_progress
 
 #: The columns of a table of predictions, for some rows and a level of 1 − alpha.
 PredictionColumns = Callable[[Predictors, float], dict[str, Array]]
@@ -28,6 +29,7 @@ class Prediction:
     _example: Predictors
     _argument: str | None = None
 
+    @shows_progress("Prediction")
     def summary_frame(self, alpha: float = 0.05, side: str = "both") -> pd.DataFrame:
         """Give the predictions with the limits of their intervals.
 

@@ -9,7 +9,6 @@ import pandas as pd
 from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design.specification import NewRows
-from intervalstats.effects.changes import changes
 from intervalstats.effects.curves import Effect
 from intervalstats.effects.margins import MarginalEffects
 from intervalstats.errors import InputError, UnavailableError
@@ -26,6 +25,7 @@ from intervalstats.report.canvas import Axes
 from intervalstats.report.plots import curve
 from intervalstats.report.summary import Summary
 from intervalstats.resampling.bootstrap import Scheme
+from intervalstats.resampling.parallel import shows_progress
 from intervalstats.results import plots
 from intervalstats.results.hypotheses import WaldTests, likelihood_ratio
 from intervalstats.results.maketables import MaketablesPlugin
@@ -147,6 +147,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         """The predictions for the rows used."""
         return self._by_row(self._fitted)
 
+    @shows_progress("Prediction")
     def predict(self, data: Any = None) -> Any:
         """Predict for each row of a table.
 
@@ -220,6 +221,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         )
         return Prediction(several, self._inference, rows, example, argument)
 
+    @shows_progress("Prediction intervals")
     def predict_interval(self, data: Any = None, alpha: float = 0.05) -> pd.DataFrame:
         """Give limits that hold a new row's hidden value, or its whole range.
 
@@ -261,7 +263,9 @@ class Results(MaketablesPlugin, Generic[M, E]):
         sampling = self._inference.covariance.sampling
         return Conformal.of(self.model.estimator, self.model.design, sampling)
 
-    def get_margeff(self, variables: str | list[str] | None = None) -> MarginalEffects:
+    def get_margeff(
+        self, variables: str | list[str] | None = None, *, at: Any = "overall", by: Any = None
+    ) -> MarginalEffects:
         """Give each predictor's effect on the prediction, averaged over the fitted rows.
 
         The effect of a number is a slope, taken through every transform and interaction that it
@@ -271,6 +275,11 @@ class Results(MaketablesPlugin, Generic[M, E]):
         ----------
         variables : str or list of str, optional
             The predictors whose effects are wanted. By default, all of them.
+        at : {"overall", "mean", "median", "zero"} or dict
+            Where to take the effects. A dict such as ``{"age": [30, 60]}`` gives those predictors
+            each of those values in all the rows, and averages over the others.
+        by : str, list of str or array_like, optional
+            Average within each group of rows, and not over all.
 
         Returns
         -------
@@ -285,19 +294,14 @@ class Results(MaketablesPlugin, Generic[M, E]):
         >>> fit.get_margeff().summary_frame()["dy/dx"].round(2).to_dict()
         {'alcohol': 0.38}
         """
-        return self._marginal_effects(self._inference.tested.estimate.outcome, variables)
+        return self._marginal_effects(self._inference.tested.estimate.outcome, variables, at, by)
 
-    def _marginal_effects(self, outcome: Outcome, variables: Any) -> MarginalEffects:
+    @shows_progress("Marginal effects")
+    def _marginal_effects(
+        self, outcome: Outcome, variables: Any, at: Any = "overall", by: Any = None
+    ) -> MarginalEffects:
         wanted = [variables] if isinstance(variables, str) else variables
-        return MarginalEffects.of(
-            self._inference.tested,
-            outcome,
-            changes(self.model.design, wanted),
-            self.model.sample.weights,
-            self.model.endog_names,
-            tests=not self.model.estimator.selects,
-            advice=self.model.without_formula,
-        )
+        return MarginalEffects.of(self.model, self._inference.tested, outcome, wanted, at, by)
 
     # Sampling error
 
@@ -316,6 +320,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         """Whether tests and intervals use Student's t, and not the normal distribution."""
         return bool(np.isfinite(self._inference.df).any())
 
+    @shows_progress("Bootstrap")
     def bootstrap(
         self,
         reps: int = 999,
@@ -623,6 +628,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
 
     # Tables
 
+    @shows_progress("Summary")
     def summary(self, alpha: float = 0.05) -> Summary:
         """Describe the model, its fit and its coefficients.
 

@@ -10,10 +10,16 @@ import pytest
 import intervalstats as ism
 import intervalstats.formula.api as ismf
 from intervalstats.design import terms
-from intervalstats.effects import changes as margins
 from intervalstats.effects import curves as effects
+from intervalstats.effects.changes import moves
+from intervalstats.effects.curves import FittedRows
 from tests.design.support import design, refuses
 from tests.support import close
+
+
+def changes(built, variables=None):
+    rows = FittedRows(built)
+    return [change for move in moves(rows, rows, variables) for change in move.changes(rows)]
 
 
 class TestBar:
@@ -112,7 +118,7 @@ class TestChangedRows:
         close(effect.predictors.offset, 2 * effect.grid)
         close(effect.predictors.spread.lower[:, 0], effect.grid**2)
         assert np.ptp(effect.predictors.lower) == 0
-        by_name = {change.label: change for change in margins.changes(built)}
+        by_name = {change.label: change for change in changes(built)}
         assert list(by_name) == ["x", "z", "a"]
         z = by_name["z"]
         close((z.after.offset - z.before.offset) / z.step, np.full(60, 2), 1e-8)
@@ -124,24 +130,24 @@ class TestChangedRows:
         close(effect.predictors.lower[:, 1:3].T, [effect.grid, effect.grid**2])
         assert np.ptp(effect.predictors.lower[:, [0, 3]], axis=0).max() == 0
         close(effects.vary(built, "lag([a, b])").observed, [data.a[:-1], data.b[:-1]])
-        labels = [change.label for change in margins.changes(built)]
+        labels = [change.label for change in changes(built)]
         assert labels == ["x", "lag(x)", "mid(lag([a, b]))", "spr(lag([a, b]))"]
 
     def test_a_change_that_needs_a_missing_value(self, data):
         data["flag"], data["x"] = data.z > 2, data.x.where(data.z <= 2)
         built = design("lo ~ np.where(flag, 0, x)", data)
         with refuses("effect is unknown.*variables="):
-            list(margins.changes(built))
-        (x,) = margins.changes(built, ["x"])
+            list(changes(built))
+        (x,) = changes(built, ["x"])
         close((x.after.lower - x.before.lower)[:, 0] / x.step, ~data.flag, 1e-6)
 
     def test_factors_and_jumps(self, data):
-        found = list(margins.changes(design("lo ~ g + C(x > 0) + bs(z, df=4)", data)))
+        found = list(changes(design("lo ~ g + C(x > 0) + bs(z, df=4)", data)))
         labels = ["g: v - u", "g: w - u", "z", "C(x > 0): True - False"]
         assert [change.label for change in found] == labels
         with refuses("only in jumps.*C\\(\\)"):
-            list(margins.changes(design("lo ~ np.floor(x)", data)))
-        assert len(list(margins.changes(design("lo ~ np.floor(x) + g", data), ["g"]))) == 2
+            list(changes(design("lo ~ np.floor(x)", data)))
+        assert len(list(changes(design("lo ~ np.floor(x) + g", data), ["g"]))) == 2
         with refuses("variables must name a predictor.*Did you mean 'g'"):
-            margins.changes(design("lo ~ g", data), ["G"])
-        assert list(margins.changes(design("lo ~ C(np.floor(x))", data)))
+            changes(design("lo ~ g", data), ["G"])
+        assert list(changes(design("lo ~ C(np.floor(x))", data)))

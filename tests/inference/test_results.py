@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import intervalstats.formula.api as ismf
-from intervalstats.effects.changes import changes
-from intervalstats.effects.margins import AverageEffect
+from intervalstats.effects.averages import AverageEffect, Averager
+from intervalstats.effects.changes import moves
+from intervalstats.effects.curves import FittedRows
 from intervalstats.inference.statistics import Rowwise, Statistic
 from tests.support import close
 
@@ -15,7 +16,9 @@ FORMULAS = {
     "intreg": "[lo, hi] ~ x * g + offset(z) | z",
     "bounds": "[lo, hi] ~ x + g",
     "svr": "[lo, hi] ~ x + g",
-    **dict.fromkeys(["cm", "minmax", "crm", "ls"], "[lo, hi] ~ [a, b] + x * g"),
+    **dict.fromkeys(
+        ["cm", "minmax", "crm", "ls"], "[lo, hi] ~ [a, b] + x * g + x:z + offset(z**2) + C(z > 2)"
+    ),
 }
 
 
@@ -25,11 +28,17 @@ def test_the_chain_rule_agrees_with_moving_each_parameter(name, data):
     model = getattr(ismf, name)(FORMULAS[name], data, **options)
     inference = model.fit()._inference
     estimate, root, sample = inference.estimate, inference.root, model.sample
-    statistics = [Rowwise(estimate.outcome, sample.x)] + [
-        AverageEffect(estimate.outcome, change, sample.weights) for change in changes(model.design)
-    ]
-    for statistic in statistics:
-        close(statistic.root(estimate, root), Statistic.root(statistic, estimate, root), 1e-4)
+    rows, outcome = FittedRows(model.design), estimate.outcome
+    statistic, wanted = Rowwise(outcome, sample.x), moves(rows, rows, None)
+    close(statistic.root(estimate, root), Statistic.root(statistic, estimate, root), 1e-4)
+    tangents = Averager(estimate, outcome, rows, sample.weights).tangents(wanted)
+    for change in (change for move in wanted for change in move.changes(rows)):
+        effect, (value, jacobian) = (
+            AverageEffect(outcome, change, sample.weights),
+            tangents[change.label],
+        )
+        close(value, effect(estimate), 1e-7)
+        close(jacobian @ root, effect.root(estimate, root), 1e-4)
 
 
 @pytest.mark.parametrize("resampled", [False, True])

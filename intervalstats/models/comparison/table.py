@@ -13,9 +13,12 @@ from intervalstats.models.base import Model
 from intervalstats.report.cells import Cell, Implied, Numbers
 from intervalstats.report.summary import Summary, Table
 from intervalstats.report.tables import EQUATIONS, MARK, Cells, Hint, LikelihoodMeasure, Measure
+from intervalstats.resampling.parallel import shows_progress
 from intervalstats.results.report import ComparisonColumn
 from intervalstats.results.results import Results
 from intervalstats.wording import listing, near_match, quote
+
+MAX_DIGITS = 17
 
 #: One factor's part of a coefficient's name: ``g[b]``, ``g[T.b]`` or ``C(g, ...)[T.b]``.
 _LEVEL = re.compile(r"(?:^|(?<=:))(?:C\(([^,()]+)(?:,.*?)?\)|([^:\[]+))\[(?:T\.)?(.*?)\](?=:|$)")
@@ -49,6 +52,7 @@ def named(given: Any, what: str) -> dict[str, Any]:
     return {str(name): item for name, item in given.items()}
 
 
+@shows_progress("Comparison")
 def compare(
     results: Mapping[Any, Any],
     statistics: list[str] | None = None,
@@ -88,6 +92,8 @@ def compare(
     """
     fits = named(results, "results")
     digits = None if digits is None else checks.whole("digits", digits, 0)
+    if digits is not None and digits > MAX_DIGITS:
+        raise InputError(f"digits can be {MAX_DIGITS} at most. as_csv() gives the numbers in full.")
     for name, fit in fits.items():
         if not isinstance(fit, Results):
             remedy = "Call .fit()." if isinstance(fit, Model) else "Pass what .fit() returns."

@@ -28,6 +28,10 @@ class LocationScale(RegressionFunction):
     median_of_errors: float
     has_scale_equation: bool
 
+    @property
+    def is_linear(self) -> bool:
+        return not self.has_scale_equation
+
     def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
         mu = linear_predictor(next(iter(parameters.values())), x.stored_lower)
         delta = parameters.get("scale", np.zeros(1))

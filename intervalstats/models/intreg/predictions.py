@@ -246,6 +246,8 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
         self,
         variables: str | list[str] | None = None,
         *,
+        at: Any = "overall",
+        by: Any = None,
         which: str | None = None,
         q: float | None = None,
         y: float | None = None,
@@ -260,6 +262,11 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
         ----------
         variables : str or list of str, optional
             The predictors whose effects are wanted. By default, all of them.
+        at : {"overall", "mean", "median", "zero"} or dict
+            Where to take the effects. A dict such as ``{"age": [30, 60]}`` gives those predictors
+            each of those values in all the rows, and averages over the others.
+        by : str, list of str or array_like, optional
+            Average within each group of rows, and not over all.
         which : {"mean", "median", "quantile", "cdf", "scale"}, optional
             What the effects are on. The default is what :meth:`predict` gives.
         q : float, optional
@@ -284,7 +291,7 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
         """
         outcome = self._outcome(which, q=q, y=y, limits=limits)
         outcome = outcome or self._outcome("mean" if self._predicts_mean else "median")
-        return self._marginal_effects(outcome, variables)
+        return self._marginal_effects(outcome, variables, at, by)
 
     def predict_conditional(self, data: Any = None) -> pd.Series:
         """Predict the mean of the hidden value, given each row's predictors and its own interval.

@@ -34,6 +34,8 @@ class Range(RegressionFunction):
 
     layouts: dict[str, Layout]
 
+    is_linear = True
+
     def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
         return [self.part("mid", parameters, x), self.part("spr", parameters, x)]
 
