@@ -1,8 +1,8 @@
 """Every public method against the fit: ``python benchmarks/after_fit.py [model ...]``.
 
 Each call is timed once on fresh results, in CPU seconds, at 2,000 and 20,000 rows. The data are
-narrow (3 predictors), wide (30), or have a factor of 100 levels. The lists at the end give the calls
-that take more than three fits and more than a second, and those that grow fastest with the rows.
+narrow (3 predictors), wide (30), or have a factor of 100 levels. The lists at the end give the
+calls that take more than three fits and a second, and those that grow fastest with the rows.
 """
 
 import copy

@@ -11,14 +11,15 @@ from intervalstats.arrays import Array, Matrix, dense
 from intervalstats.design.predictors import Predictors
 from intervalstats.effects.changes import Change, LevelMoves, Move, SmallStep
 from intervalstats.effects.curves import FittedRows
+from intervalstats.inference.base import Columns, Inference
 from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.function import Outcome
-from intervalstats.inference.statistics import Statistic, partial_derivatives
+from intervalstats.inference.statistics import Contrast, Statistic, partial_derivatives
 
 #: An effect on each end of the outcome, shape (ends,), and its Jacobian, (ends, parameters).
 Tangent = tuple[Array, Array]
 #: For each index, pairs of some parameters' places and their columns in the index's gradient.
-Columns = list[list[tuple[Any, Matrix]]]
+Gradients = list[list[tuple[Any, Matrix]]]
 
 
 @dataclass(frozen=True)
@@ -36,21 +37,42 @@ class AverageEffect(Statistic):
 
 
 @dataclass(frozen=True)
-class Linearised(Statistic):
-    """constant + J θ, which stands for some effects near the estimate of the parameters θ."""
+class LinearForm(Statistic):
+    """J θ for all the parameters θ, the auxiliary ones too."""
 
-    constant: Array
     jacobian: Array
 
     def __call__(self, estimate: Estimate) -> Array:
-        moved = self.jacobian @ estimate.vector
-        return moved + self.constant if moved.ndim == 1 else moved  # directions have no constant
+        return self.jacobian @ estimate.vector
 
     def of_vectors(self, vectors: Array) -> Array:
-        return vectors @ self.jacobian.T + self.constant
+        return vectors @ self.jacobian.T
 
     def root(self, estimate: Estimate, root: Array) -> Array:
         return self.jacobian @ root
+
+
+@dataclass(frozen=True)
+class Linearised:
+    """The table of effects c + J θ, from that of J θ."""
+
+    columns: Columns
+    constant: Array
+
+    @classmethod
+    def of(cls, inference: Inference, value: Array, jacobian: Array) -> "Linearised":
+        """For effects with this value and this Jacobian at the estimate."""
+        estimate = inference.estimate
+        constant = value - jacobian @ estimate.vector
+        is_contrast = len(estimate.coef) == len(estimate.vector)
+        statistic = Contrast(jacobian) if is_contrast else LinearForm(jacobian)
+        return cls(inference.summarise(statistic, -constant), constant)
+
+    def __call__(self, alpha: float) -> dict[str, Array]:
+        table = self.columns(alpha)
+        return table | {
+            name: table[name] + self.constant for name in ("estimate", "conf_low", "conf_high")
+        }
 
 
 @dataclass(frozen=True)
@@ -81,7 +103,7 @@ class Averager:
         labels = ([move.label] if isinstance(move, SmallStep) else move.labels for move in moves)
         return {label: found[label] for own in labels for label in own}
 
-    def _columns(self, x: Predictors) -> Columns:
+    def _columns(self, x: Predictors) -> Gradients:
         gradients = self.estimate.function.gradients(self.estimate.parameters, x)
         return [
             [(self.estimate.span(part), own) for part, own in each.items()] for each in gradients
@@ -188,7 +210,7 @@ class Averager:
         )
         return np.atleast_1d(shares @ (h(*after) - h(*before))), early, late
 
-    def _pulled(self, slopes: list[Array], columns: Columns) -> Array:
+    def _pulled(self, slopes: list[Array], columns: Gradients) -> Array:
         """Σ_k slopes_k · ∂η_k/∂θ: the chain rule, summed over the rows."""
         jacobian = np.zeros((len(slopes[0]), len(self.estimate.vector)))
         for slope, each in zip(slopes, columns, strict=True):

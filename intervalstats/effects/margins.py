@@ -64,9 +64,7 @@ class MarginalEffects:
             raise InputError("The model has no predictor, and so no marginal effect.")
         if tangents:
             value, jacobian = map(np.concatenate, zip(*tangents, strict=True))
-            effects = [
-                inference.summarise(Linearised(value - jacobian @ estimate.vector, jacobian))
-            ]
+            effects = [Linearised.of(inference, value, jacobian)]
 
         has_ends = outcome(*estimate.indices(model.sample.x.take(slice(1)))).ndim == 2
         ends = ["lower", "upper"] if has_ends else [""]

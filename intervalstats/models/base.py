@@ -46,6 +46,8 @@ _OTHER_NAMES = {
     "random_state": "seed",
     "freq_weights": "weights",
 }
+#: A formula's variables are those of whoever called these modules.
+_TAKE_FORMULAS = ("intervalstats.formula.api", "intervalstats.models.rank_test")
 _COV_KWDS = {"cluster": "groups", "CR3": "groups", "HAC": "maxlags"}
 
 
@@ -218,7 +220,7 @@ class Model(Generic[T, R]):
             The model, ready for :meth:`fit`.
         """
         caller = sys._getframe(1)
-        while caller.f_back and caller.f_globals.get("__name__") == "intervalstats.formula.api":
+        while caller.f_back and caller.f_globals.get("__name__") in _TAKE_FORMULAS:
             caller = caller.f_back
         variables = ChainMap(dict(caller.f_locals), caller.f_globals)
         return cls(_Formula(formula, data, variables), None, *args, **options)
