@@ -17,10 +17,15 @@ def residual(rule: str, lower: Array, upper: Array, f: Array) -> Array:
     return np.maximum(upper - f, f - lower)
 
 
+def half_widths(lower: Array, upper: Array, open_spread: float) -> Array:
+    """Each row's half-width; for an open row, the one given."""
+    spread = (upper - lower) / 2
+    return np.where(np.isfinite(spread), spread, open_spread)
+
+
 def narrowed(lower: Array, upper: Array, margin: float, open_spread: float) -> tuple[Array, Array]:
     """Each end moved inwards by this share of the half-width; for an open row, of the one given."""
-    spread = (upper - lower) / 2
-    step = margin * np.where(np.isfinite(spread), spread, open_spread)
+    spread, step = (upper - lower) / 2, margin * half_widths(lower, upper, open_spread)
     closed = np.isfinite(spread) & (step >= spread)  # so that rounding leaves no sliver
     return lower + step, np.where(closed, lower + step, upper - step)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from intervalstats.arrays import Array, mean
 from intervalstats.kernels import Kernel
-from intervalstats.losses import Loss, narrowed, residual
+from intervalstats.losses import Loss, half_widths, narrowed, residual
 from intervalstats.resampling.folds import Fold
 from intervalstats.solvers.duplicates import row_numbers
 from intervalstats.solvers.svr.basis import has_few_features
@@ -94,6 +94,7 @@ class Task:
         weights: Array | None = None,
         tolerance: float = 0.0,
         use_osqp: bool = False,
+        least_lam: float = 0.0,
     ) -> Problem:
         part = self if weights is None else self.take(weights)
         lower, upper = part.lower, part.upper
@@ -110,33 +111,42 @@ class Task:
             self.rank,
             use_osqp,
             tolerance,
+            least_lam / self.curvature(self.response_unit),
         )
 
     def held_out_risks(
-        self, setting: Setting, lams: Array, folds: list[Fold], thinning: Array, rough: bool
+        self, settings: list[Setting], lams: Array, folds: list[Fold], thinning: Array, rough: bool
     ) -> Array:
-        """The rule's own risk, with shape (λs, folds); infinite where there is no fit.
+        """The rule's own risk, with shape (settings, λs, folds); infinite where there is no fit.
 
-        The held-out intervals are never narrowed, so that margins can be compared.
+        The settings differ only in their margins. The held-out intervals are never narrowed, so
+        that margins can be compared.
         """
         n, kept = len(thinning), np.flatnonzero(thinning)
         part = self.take(self.weights * thinning)
         training = [(fold.training(self.weights) * thinning)[kept] for fold in folds]
         testing = [(fold.testing(n) * thinning)[kept] for fold in folds]
-        # The penalty all but removes a direction whose eigenvalue of K/n is far below λ.
-        negligible = min(0.1 * lams.min() / self.curvature(self.response_unit), 1e-3)
+        # The penalty all but removes a direction whose eigenvalue of K/n is far below λ. With more
+        # rows, the largest remainder of a factor overstates those that it leaves out by more.
+        share = np.clip(np.count_nonzero(thinning[self.firsts]) / 5000, 0.1, 3)
+        negligible = min(share * lams.min() / self.curvature(self.response_unit), 1e-3)
         tolerance = negligible if rough else 0.0
-        risks = np.full((len(lams), len(folds)), np.nan)
-        if rough and not has_few_features(setting.kernel, part.x):
-            values = part.problem(setting, tolerance=tolerance).fold_values(training, lams)
-            risks = np.transpose([part.risk(values[:, j], each) for j, each in enumerate(testing)])
-        for j in np.flatnonzero(np.isnan(risks).any(axis=0)):
-            problem, test = part.problem(setting, training[j], tolerance), part.take(testing[j])
-            for k in np.flatnonzero(np.isnan(risks[:, j])):
+        kernel = settings[0].kernel
+        risks = np.full((len(settings), len(lams), len(folds)), np.nan)
+        if rough and not has_few_features(kernel, part.x):
+            spread = half_widths(part.lower, part.upper, self.typical_spread)
+            insets = np.outer([setting.margin for setting in settings], spread)
+            problem = part.problem(Setting(kernel), tolerance=tolerance)
+            values = problem.fold_values(training, lams, insets)
+            for i, j in np.ndindex(len(settings), len(folds)):
+                risks[i, :, j] = part.risk(values[i, :, j], testing[j])
+        for i, j in np.argwhere(np.isnan(risks).any(axis=1)):
+            problem, test = part.problem(settings[i], training[j], tolerance), part.take(testing[j])
+            for k in np.flatnonzero(np.isnan(risks[i, :, j])):
                 if (function := problem.rough(lams[k])) is None:
-                    risks[k:, j] = np.inf
+                    risks[i, k:, j] = np.inf
                     break
-                risks[k, j] = test.risk(function(test.x), test.weights)
+                risks[i, k, j] = test.risk(function(test.x), test.weights)
         return risks
 
     def risk(self, f: Array, weights: Array) -> Array:

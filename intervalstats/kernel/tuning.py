@@ -100,9 +100,14 @@ def _climb(task: Task, grid: Grid, folds: list[Fold], runner: Runner) -> "_Stage
     last = None
     for size in sizes:
         stage = _Stage(task, grid, folds, runner, size, small)
-        stage.score(stage.first_values() if last is None else last.next_values())
-        if last is not None and last.choice()[0] not in stage.scores:
-            break  # the best setting so far needs too large a matrix on these rows
+        wanted = stage.first_values() if last is None else last.next_values()
+        if last is not None:
+            best = last.choice()[0]
+            stage.score({best: wanted.pop(best)})
+            if best not in stage.scores:
+                break  # it needs too large a matrix on these rows
+        if wanted:
+            stage.score(wanted)
         stage.grow()
         last = stage
     return last or stage
@@ -141,19 +146,26 @@ class _Stage:
         # Exact fits share work along a fold's path, and rough ones between folds and close λs.
         ratio, together = (np.inf, 1) if self.is_path else (LAMBDA_RANGE, _FOLDS_TOGETHER)
         groups = [self.folds[j : j + together] for j in range(0, len(self.folds), together)]
-        places = [(key, ks) for key, every in wanted.items() for ks in _runs(every, lams, ratio)]
+        sets = [([key], ks) for key, ks in wanted.items()]
+        if self.grid.varies == "margin" and not self.is_path:  # and between margins
+            first, last = min(map(min, wanted.values())), max(map(max, wanted.values()))
+            sets = [(list(wanted), list(range(first, last + 1)))]
+        places = [(keys, ks) for keys, every in sets for ks in _runs(every, lams, ratio)]
+        settings, rough = self.grid.settings, not self.small
         jobs = [
-            (self.task, self.grid.settings[key], lams[ks], folds, self.thinning, not self.small)
-            for key, ks in places
+            (self.task, [settings[key] for key in keys], lams[ks], folds, self.thinning, rough)
+            for keys, ks in places
             for folds in groups
         ]
         results = iter(self.runner.map(_risks, jobs))
-        for key, ks in places:
+        for keys, ks in places:
             risks = [each for each in islice(results, len(groups)) if each is not None]
             if len(risks) < len(groups):
-                self.too_large.add(key)
-            elif key not in self.too_large:
-                self.scores.setdefault(key, {}).update(zip(ks, np.hstack(risks), strict=True))
+                self.too_large.update(keys)
+                continue
+            for key, own in zip(keys, np.concatenate(risks, axis=2), strict=True):
+                if key not in self.too_large:
+                    self.scores.setdefault(key, {}).update(zip(ks, own, strict=True))
 
     def rule_out(self, key: int, k: int) -> bool:
         """Strike out this λ and all smaller ones. False if that leaves nothing to try."""
@@ -213,6 +225,8 @@ class _Stage:
 
     def first_values(self) -> dict[int, list[int]]:
         grid = self.grid
+        if grid.favourite and not self.is_path:  # one inverse serves all the likely values
+            return dict.fromkeys(grid.settings, self.near(grid.start, 2))
         ks = list(range(grid.first)) if self.small and grid.first else self.near(grid.start, 1)
         return dict.fromkeys(grid.first_settings, ks)
 
@@ -296,10 +310,15 @@ def _runs(ks: list[int], lams: Array, ratio: float) -> list[list[int]]:
 
 
 def _risks(
-    task: Task, setting: Setting, lams: Array, folds: list[Fold], thinning: Array, rough: bool
+    task: Task,
+    settings: list[Setting],
+    lams: Array,
+    folds: list[Fold],
+    thinning: Array,
+    rough: bool,
 ) -> Array | None:
     """The held-out risks, or None if a kernel's matrix on these rows is too large to be quick."""
     try:
-        return task.held_out_risks(setting, lams, folds, thinning, rough)
+        return task.held_out_risks(settings, lams, folds, thinning, rough)
     except TooSlowError:
         return None

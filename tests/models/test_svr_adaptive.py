@@ -162,7 +162,7 @@ def test_many_rows_get_a_kernel_of_finite_rank(monkeypatch):
     np.testing.assert_allclose(fit.predict(data), full.fittedvalues, atol=0.01)
 
 
-def test_the_likelihood_and_its_gradient():
+def test_the_likelihood_and_its_derivatives():
     rng, n = np.random.default_rng(0), 25
     x = Views(*(rng.normal(size=(n, p)) for p in (3, 3, 4)))
     y, sites, weights = rng.normal(size=n), rng.random(n), rng.uniform(0.5, 2, n)
@@ -170,10 +170,16 @@ def test_the_likelihood_and_its_gradient():
     owners = Views(*map(np.array, ([0, 1, 1], [0, 1, 1], [0, 0, 1, 1])))
     process, theta = Process([batch], owners, np.array([1.0, 2.0])), rng.normal(0, 0.5, 8)
     normal = stats.multivariate_normal(cov=process.covariance(theta, batch)[0] + np.diag(sites))
-    value = process._minus_log_likelihood(theta, batch)[0] + n / 2 * np.log(2 * np.pi)
-    close(value, -normal.logpdf(y), 1e-6)
-    numerical = approx_fprime(theta, lambda at: process.objective(at)[0], 1e-7)
-    np.testing.assert_allclose(process.objective(theta)[1], numerical, atol=1e-4)
+    value, gradient, information, _ = process.likelihood(theta, batch)
+    close(value + n / 2 * np.log(2 * np.pi), -normal.logpdf(y), 1e-6)
+    numerical = approx_fprime(theta, lambda at: process.likelihood(at, batch)[0], 1e-7)
+    np.testing.assert_allclose(gradient, numerical, atol=1e-4)
+    numerical = approx_fprime(theta, lambda at: process.prior(at)[0], 1e-7)
+    np.testing.assert_allclose(process.prior(theta)[1], numerical, atol=1e-4)
+    alpha = np.linalg.solve(normal.cov, y)
+    moves = approx_fprime(theta, lambda at: process.covariance(at, batch)[0] @ alpha, 1e-6)
+    expected = moves.T @ np.linalg.solve(normal.cov, moves) / 2
+    np.testing.assert_allclose(information, expected, atol=1e-4)
 
 
 def test_truncated_moments_match_scipy():

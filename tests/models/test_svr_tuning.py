@@ -163,3 +163,21 @@ def test_too_little_memory_is_refused_before_tuning(monkeypatch):
     monkeypatch.setattr("intervalstats.memory.available", lambda: 1e8)
     with pytest.raises(ism.TooLargeError, match="rank="):
         ismf.svr(FORMULA, simulate(5000), kernel="laplacian").fit()
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "laplacian", "adaptive"])
+@pytest.mark.parametrize("rank", [39_000, 10**9])
+def test_too_high_a_rank_is_refused_before_tuning_or_learning(kernel, rank, monkeypatch):
+    monkeypatch.delattr(tuning, "search")
+    monkeypatch.delattr("intervalstats.kernel.adaptive.Process")
+    monkeypatch.setattr("intervalstats.memory.available", lambda: 2e10)
+    with pytest.raises(ism.TooLargeError, match="Lower rank="):
+        ismf.svr(FORMULA, simulate(40_000), kernel=kernel, rank=rank).fit()
+
+
+def test_a_rank_above_the_kernels_own_needs_no_room(monkeypatch):
+    monkeypatch.setattr("intervalstats.memory.available", lambda: 1e9)
+    fit, plain = (
+        ismf.svr(FORMULA, simulate(40_000), lam=1e-3, rank=rank).fit() for rank in (39_000, None)
+    )
+    close(fit.params, plain.params, 1e-6)

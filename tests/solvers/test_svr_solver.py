@@ -10,7 +10,7 @@ import pytest
 import intervalstats as ism
 from intervalstats.kernels import Gaussian, Laplacian, Polynomial
 from intervalstats.losses import LOSSES, RULES, Loss, residual
-from intervalstats.solvers.svr import linear, newton, screening
+from intervalstats.solvers.svr import basis, linear, newton, screening
 from intervalstats.solvers.svr.bordered import BorderedSystem
 from intervalstats.solvers.svr.factor import pivoted_cholesky
 from intervalstats.solvers.svr.problem import Problem
@@ -180,3 +180,26 @@ def test_a_factor_in_panels_is_the_plain_one(monkeypatch):
     gram = twins.gram("laplacian", simulate(150, 3)[0], 2)
     close(np.triu(linear.cholesky(np.tril(gram))), np.linalg.cholesky(gram).T)
     assert linear.cholesky(np.tril(gram) - 0.5 * np.eye(150)) is None
+
+
+def test_a_running_product_survives_huge_weights_that_come_and_go():
+    rng = np.random.default_rng(0)
+    features, weights = rng.normal(size=(200, 6)), rng.random(200)
+    product = linear.RunningProduct(features)
+    for size in (1, 0, 1e14, 1, 3, 1e3, 0):
+        weights[:5] = size
+        expected = (features.T * weights) @ features
+        np.testing.assert_allclose(product(weights), expected, atol=1e-12 * expected.max())
+
+
+@pytest.mark.parametrize("least_lam", [1e-4, 10])
+def test_a_factor_that_is_cut_short_gives_the_same_certified_fit(least_lam, monkeypatch):
+    monkeypatch.setattr(basis, "MAX_ROUGH_ROWS", 1000)
+    monkeypatch.setattr(basis, "_LOW_RANK", 20)
+    given = (*simulate(1500, 2), "minimax", Loss("squared"), Gaussian(3.0))
+    whole, short = Problem(*given), Problem(*given, least_lam=least_lam)
+    assert short.basis.space.size < 0.8 * whole.basis.space.size
+    exact, fit = whole.solve(1e-4), short.solve(1e-4)
+    assert short.basis.is_cut_short == (least_lam == 1e-4)  # otherwise it had to start again
+    assert fit.objective - exact.objective <= fit.gap <= 1e-7 * fit.objective
+    close(fit.values, exact.values, 1e-5)

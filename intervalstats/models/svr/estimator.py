@@ -49,7 +49,7 @@ from intervalstats.kernel.scaling import (
     typical_spread,
 )
 from intervalstats.kernel.task import Setting, Task
-from intervalstats.kernels import Custom, Laplacian, Polynomial
+from intervalstats.kernels import Custom, Kernel, Laplacian, Polynomial
 from intervalstats.losses import Loss
 from intervalstats.models.hidden_point import PointEstimator
 from intervalstats.models.svr.options import WIDTH_KERNELS, SVROptions
@@ -114,19 +114,17 @@ class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
     def estimate(self, sample: Sample) -> SVREstimate:
         scaling, adaptation, task = self._prepare(sample)
         grid = self._grid(task, sample, adaptation)
+
+        def solve(setting: Setting, lam: float) -> Solution:
+            return self._problem(task, adaptation, setting, lam).solve(lam)
+
         if grid.is_single:
             setting, search = grid.settings[0], None
-            solution = self._problem(task, adaptation, setting).solve(float(grid.lams[0]))
+            solution = solve(setting, float(grid.lams[0]))
         else:
             if adaptation is None:
-                self._require_room(task, grid)
-            search, solution = tuning.search(
-                task,
-                grid,
-                self.folds(sample),
-                self.n_jobs,
-                lambda setting, lam: self._problem(task, adaptation, setting).solve(lam),
-            )
+                self._require_room(task, grid.settings[grid.first_settings[-1]].kernel)
+            search, solution = tuning.search(task, grid, self.folds(sample), self.n_jobs, solve)
             setting = search.setting
         return self._record(sample, scaling, adaptation, setting, solution, search)
 
@@ -136,7 +134,7 @@ class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
             return self.tuned(self.estimate(sample)).path(sample, lams)
         scaling, adaptation, task = self._prepare(sample)
         setting = self._grid(task, sample, adaptation).settings[0]
-        problem = self._problem(task, adaptation, setting)
+        problem = self._problem(task, adaptation, setting, min(lams, default=0.0))
         found = {lam: problem.solve(lam) for lam in sorted(set(lams), reverse=True)}
         return [self._record(sample, scaling, adaptation, setting, found[lam]) for lam in lams]
 
@@ -166,8 +164,8 @@ class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
             typical_spread(sample) / scaling.y_unit if is_adaptive or self.margin else 0.0,
         )
         if is_adaptive and adaptation is None:
-            if self.solver == "osqp":  # a Laplacian kernel has full rank, as the learned one will
-                basis.for_osqp(Laplacian(1.0), task.distinct_x, self.rank)
+            if self.solver == "osqp" or self.rank:
+                self._require_room(task, Laplacian(1.0))  # of full rank, as the learned one will be
             adaptation = adapt(task, sample.x.by_level.columns, sample.sampling.clusters)
             scaling = replace(scaling, embedding=adaptation.embedding)
             task = replace(task, x=adaptation.embedding(task.x))
@@ -191,18 +189,18 @@ class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
         )
         return Grid.for_kernel(task, Setting(kernel, None, margin), self.lam)
 
-    def _require_room(self, task: Task, grid: Grid) -> None:
+    def _require_room(self, task: Task, kernel: Kernel) -> None:
         """Refuse before the search what would be refused after it."""
-        if self.solver == "osqp":
-            basis.for_osqp(grid.settings[0].kernel, task.distinct_x, self.rank)
-        elif self.rank is None and task.distinct > basis.MAX_ROUGH_ROWS:
-            basis.require_room(grid.settings[grid.first_settings[-1]].kernel, task.distinct_x)
+        check = basis.for_osqp if self.solver == "osqp" else basis.require_room
+        check(kernel, task.distinct_x, self.rank)
 
-    def _problem(self, task: Task, adaptation: Adaptation | None, setting: Setting) -> Problem:
-        """The programme above, for this kernel and all λ."""
+    def _problem(
+        self, task: Task, adaptation: Adaptation | None, setting: Setting, least_lam: float = 0.0
+    ) -> Problem:
+        """The programme above, for this kernel and any λ. It is quicker if the least is known."""
         if adaptation is not None:
             setting = setting._replace(kernel=adaptation.final_kernel)
-        return task.problem(setting, use_osqp=self.solver == "osqp")
+        return task.problem(setting, use_osqp=self.solver == "osqp", least_lam=least_lam)
 
     def _record(
         self,

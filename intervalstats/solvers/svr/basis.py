@@ -1,7 +1,7 @@
 """Choosing how to hold f for a kernel and a set of rows, and reading f back out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,8 @@ from intervalstats.solvers.svr.sparse import SparseFeatures
 from intervalstats.wording import count
 
 MAX_RANK = 2000  # beyond this the kernel matrix is the quicker way
-MAX_ROUGH_ROWS, _MAX_ROUGH_RANK = 4000, 600  # what a rough basis may cost
+MAX_ROUGH_ROWS, _MAX_ROUGH_RANK = 4000, 400  # what a rough basis may cost
+_LOW_RANK = 300  # up to this, a whole factor costs less than the bound on a slight remainder
 _PROBE = 4 * MAX_RANK
 _WAY_ON = "Pass rank=500, say, for a low-rank approximation; the summary will report its error."
 
@@ -50,32 +51,51 @@ class Basis:
     space: Space
     function: Callable[[Array], Function]  # from the space's coefficients
     factor: KernelFactor | None = None
+    #: Whether the factor leaves out a slight remainder, and not just rounding error.
+    is_cut_short: bool = False
 
 
-def choose(kernel: Kernel, x: Array, rows: Rows, rank: int | None, tolerance: float = 0.0) -> Basis:
+def choose(
+    kernel: Kernel,
+    x: Array,
+    rows: Rows,
+    rank: int | None,
+    tolerance: float = 0.0,
+    slight: float = 0.0,
+) -> Basis:
     """Explicit features if the kernel has few, else a factor of low rank, else the matrix.
 
     A positive ``tolerance`` asks for a rough basis, whose factor may leave out that much of the
     kernel's diagonal. It must be quick, so it is refused if it needs a large kernel matrix.
+    An exact basis may leave out a ``slight`` remainder, where that saves much.
     """
     n = len(x)
-    if rank is not None:
-        memory.require(3 * n * min(rank, n), f"{_problem(n)} at rank {rank:,}", "Lower rank=.")
-        factor = pivoted_cholesky(kernel, x, min(rank, n), False, tolerance)
+    # A rough basis is within its own limits if the rank is high, and then all but exact.
+    if rank is not None and not (tolerance and rank > MAX_RANK):
+        factor = pivoted_cholesky(kernel, x, _affordable_rank(kernel, x, rank), False, tolerance)
         return _from_factor(kernel, x, factor)
     if has_few_features(kernel, x):
         return _from_features(kernel, x, may_be_sparse=True)
     if n <= 250 and not tolerance:
         return _from_factor(kernel, x, pivoted_cholesky(kernel, x, n, False, tolerance))
 
-    most = min(n // 6 + 60, _MAX_ROUGH_RANK if tolerance else MAX_RANK)
-    probed = n > 3 * _PROBE and not tolerance
-    if probed:
-        most = _probe(kernel, x)
-    if most and (factor := pivoted_cholesky(kernel, x, most, not probed, tolerance)).complete:
+    most, some = n // 6 + 60, x[:: max(n // 2000, 1)]  # beyond that rank, the matrix is quicker
+    if tolerance and n > MAX_ROUGH_ROWS:  # if a few rows need too high a rank, then all do
+        for part in (some, x):
+            if not (
+                factor := pivoted_cholesky(kernel, part, _MAX_ROUGH_RANK, True, tolerance)
+            ).complete:
+                raise TooSlowError
         return _from_factor(kernel, x, factor)
-    if tolerance and n > MAX_ROUGH_ROWS:
-        raise TooSlowError
+    if n <= MAX_ROUGH_ROWS or pivoted_cholesky(kernel, some, _LOW_RANK, give_up=True).complete:
+        slight = 0.0
+    if probed := n > 3 * _PROBE:
+        most = _probe(kernel, x, slight)
+    if (
+        most
+        and (factor := pivoted_cholesky(kernel, x, most, not probed, tolerance or slight)).complete
+    ):
+        return replace(_from_factor(kernel, x, factor), is_cut_short=slight > 0)
     _require_matrix(n)
     return _from_gram(kernel, x, rows)
 
@@ -94,12 +114,15 @@ def for_osqp(kernel: Kernel, x: Array, rank: int | None) -> Basis:
     return _from_factor(kernel, x, factor)
 
 
-def require_room(kernel: Kernel, x: Array) -> None:
-    """Refuse, without building it, an exact basis that would not fit in memory."""
+def require_room(kernel: Kernel, x: Array, rank: int | None) -> None:
+    """Refuse, without building it, a final basis that would not fit in memory."""
     n = len(x)
+    if rank is not None:
+        _affordable_rank(kernel, x, rank)
+        return
     if n <= MAX_ROUGH_ROWS or has_few_features(kernel, x) or 24 * n * n <= memory.available():
         return
-    if not _probe(kernel, x):
+    if not _probe(kernel, x, 0.0):
         _require_matrix(n)
 
 
@@ -113,10 +136,18 @@ def _problem(n: int) -> str:
     return f"The kernel on {count(n, 'distinct row')}"
 
 
-def _probe(kernel: Kernel, x: Array) -> int:
+def _affordable_rank(kernel: Kernel, x: Array, rank: int) -> int:
+    """The most columns that a factor of this rank can have, if there is room to fit with them."""
+    n = len(x)
+    most = int(min(rank, n, kernel.dimension(x.shape[1])))
+    memory.require(3 * most * (n + most), f"{_problem(n)} at rank {rank:,}", "Lower rank=.")
+    return most
+
+
+def _probe(kernel: Kernel, x: Array, slight: float) -> int:
     """A generous bound on the rank from a few rows, or zero if the rank is high."""
     n = len(x)
-    probe = pivoted_cholesky(kernel, x[:: max(n // _PROBE, 1)], MAX_RANK, give_up=True)
+    probe = pivoted_cholesky(kernel, x[:: max(n // _PROBE, 1)], MAX_RANK, True, slight)
     rank = len(probe.pivots)
     most = min(2 * rank + 40, 2 * MAX_RANK) if probe.complete else 0
     memory.require(n * most, f"{_problem(n)}, of rank about {rank:,},", _WAY_ON)

@@ -6,17 +6,18 @@ The hidden value is y = f(x) + noise, where f has the covariance
 
 M is Matérn's function, and t, u and h are the smooth, the linear and the additive coordinates of
 the predictors. Only an interval around y is seen. Expectation propagation replaces each interval
-by a Gaussian observation, a *site*, and L-BFGS maximises the likelihood of the sites times a
-prior; the two steps alternate. The result only chooses a kernel, so it need not be an exact
-maximum: the fit for that kernel is certified like any other.
+by a Gaussian observation, a *site*, and Newton's method maximises the likelihood of the sites times
+a prior, with the average information as its curvature (Gilmour, Thompson and Cullis 1995). One
+inverse serves a step of each. The result only chooses a kernel, so it need not be an exact maximum:
+the fit for that kernel is certified like any other.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas
-from scipy.optimize import minimize
+from scipy import sparse
+from scipy.linalg import blas, cho_factor, cho_solve
 from scipy.special import log_ndtr
 
 from intervalstats.arrays import Array
@@ -27,7 +28,10 @@ _PRIOR_MEAN = np.array([0.0, -0.7, -1.0, -0.6, -1.2, -2.0])
 _PRIOR_SD = np.array([1.0, 1.0, 1.0, 1.4, 1.0, 2.0])
 #: Each log wⱼ has a t prior around a common level: most predictors are alike, and a few stand out.
 _WEIGHT_DF, _WEIGHT_SCALE = 3, 1.0
-_ROUNDS, _SWEEPS, _STEPS = 4, 4, 10
+_FIRST_SWEEPS, _MAX_STEPS = 2, 16
+#: The longest step in a logarithm, and the fall in the deviance below which the search ends.
+_REACH, _SETTLED = 2.0, 0.3
+_BOUND = 14
 _DAMPING = 0.3
 _JITTER = 1e-8
 _SCALARS = len(_PRIOR_MEAN)
@@ -76,18 +80,25 @@ class Process:
     def learn(self) -> tuple[Evidence, Array]:
         """The most probable kernel, and its leave-one-out prediction for each row."""
         theta = np.concatenate([_PRIOR_MEAN, np.zeros(len(self.variances))])
-        for _ in range(_ROUNDS):
+        for batch in self.batches:
+            k = self.covariance(theta, batch)[0]
+            for _ in range(_FIRST_SWEEPS):
+                _propagate(batch, _inverse(k.copy(), batch.site_variance)[0])
+        step, fall, reach = np.zeros(len(theta)), 0.0, _REACH
+        for _ in range(_MAX_STEPS):
+            (_, gradient, information), left_out = self.prior(theta), []
             for batch in self.batches:
-                self.propagate(theta, batch)
-            theta = minimize(
-                self.objective,
-                theta,
-                jac=True,
-                method="L-BFGS-B",
-                bounds=[(-14, 8)] * len(theta),
-                options={"maxiter": _STEPS, "ftol": 1e-5},
-            ).x
-        left_out = [_cavity(self.covariance(theta, batch)[0], batch)[0] for batch in self.batches]
+                _, slope, curvature, inverse = self.likelihood(theta, batch)
+                gradient, information = gradient + slope, information + curvature
+                left_out.append(_propagate(batch, inverse))
+            overshot = gradient @ step > fall / 2
+            reach = np.abs(step).max() / 2 if overshot else min(1.5 * reach, _REACH)
+            free = (np.abs(theta) < _BOUND) | (theta * gradient > 0)
+            step = np.zeros(len(theta))
+            step[free] = _damped_step(information[np.ix_(free, free)], gradient[free], reach)
+            theta, fall = np.clip(theta + step, -_BOUND, _BOUND), float(-gradient @ step)
+            if fall < _SETTLED:
+                break
         return self.evidence(theta), np.concatenate(left_out)
 
     def evidence(self, theta: Array) -> Evidence:
@@ -120,67 +131,94 @@ class Process:
         decay *= -1.5
         return k, r, decay
 
-    def objective(self, theta: Array) -> tuple[float, Array]:
-        """Minus the log posterior, and its gradient."""
+    def prior(self, theta: Array) -> tuple[float, Array, Array]:
+        """Minus the log prior, its gradient, and the curvature of a parabola that lies above it."""
         z, log_w = (theta[:_SCALARS] - _PRIOR_MEAN) / _PRIOR_SD, theta[_SCALARS:]
         width = _WEIGHT_DF * _WEIGHT_SCALE**2
         value = z @ z / 2 + (_WEIGHT_DF + 1) / 2 * np.log1p(log_w**2 / width).sum()
-        gradient = np.concatenate([z / _PRIOR_SD, (_WEIGHT_DF + 1) * log_w / (width + log_w**2)])
-        for batch in self.batches:
-            own, slope = self._minus_log_likelihood(theta, batch)
-            value, gradient = value + own, gradient + slope
-        return value, gradient
+        bend = (_WEIGHT_DF + 1) / (width + log_w**2)
+        gradient = np.concatenate([z / _PRIOR_SD, bend * log_w])
+        return value, gradient, np.diag(np.concatenate([_PRIOR_SD**-2, bend]))
 
-    def _minus_log_likelihood(self, theta: Array, batch: Batch) -> tuple[float, Array]:
-        """½ y'K⁻¹y + ½ log |K|. Its derivative is the sum of G ∘ dK, with 2G = K⁻¹ − αα'."""
+    def likelihood(self, theta: Array, batch: Batch) -> tuple[float, Array, Array, Array]:
+        """½ y'K⁻¹y + ½ log |K|, its gradient, the average information, and K⁻¹.
+
+        With α = K⁻¹y and Kᵢ = ∂K/∂θᵢ, the gradient is ½ tr(K⁻¹Kᵢ) − ½ α'Kᵢα, and the average of
+        the observed and the expected information is about ½ (Kᵢα)'K⁻¹(Kⱼα).
+        """
         k, matern, slope = self.covariance(theta, batch)
-        g, log_determinant = _inverse(k, batch.site_variance)
-        alpha = blas.dsymv(1.0, g, batch.site_mean)
-        g -= np.outer(alpha, alpha)
-        g /= 2
-
+        inverse, log_determinant = _inverse(k, batch.site_variance)
+        alpha = blas.dsymv(1.0, inverse, batch.site_mean)
         found, (t, u, h) = self.evidence(theta), batch.x
-        slope *= g
+        noise, between = np.exp(theta[_SCALARS - 2 : _SCALARS])
+
+        # For each column of each view, Kᵢα above tr(K⁻¹Kᵢ), where θᵢ is the column's weight.
+        a = alpha[:, None]
+        moved = _times(slope, np.hstack([a, a * t, a * t * t]))
+        plain, once, twice = np.split(moved, [1, 1 + t.shape[1]], axis=1)
+        slope *= inverse
+        trace = 2 * (np.einsum("i,ij->j", slope.sum(axis=1), t * t) - _quadratic(slope, t))
         by_column = (
-            2 * ((slope.sum(axis=1)[:, None] * t * t).sum(axis=0) - _quadratic(slope, t)),
-            _quadratic(g, u),
-            _quadratic(g, h),
+            np.vstack([t * t * plain - 2 * t * once + twice, trace]),
+            *(np.vstack([x * (a * x).sum(axis=0), _quadratic(inverse, x)]) for x in (u, h)),
         )
         smooth, linear, additive = (
-            np.bincount(own, each * w, len(self.variances))
+            each @ sparse.csr_array((w, (np.arange(len(w)), own)), (len(w), len(self.variances)))
             for own, each, w in zip(self.owners, by_column, found.column_weights, strict=True)
         )
         by_weight = smooth + linear + additive
-        by_weight = by_weight - by_weight.sum() * found.shares  # since w is normalised
-        noise, between = np.exp(theta[_SCALARS - 2 : _SCALARS])
-        within = 0 if batch.clusters is None else g[batch.clusters[:, None] == batch.clusters].sum()
-        scalars = [
-            np.einsum("ij,ij", g, matern),
-            linear.sum(),
-            additive.sum(),
-            smooth.sum(),
-            noise * (np.diag(g) / batch.weights).sum(),
-            between * within,
-        ]
-        return (batch.site_mean @ alpha + log_determinant) / 2, np.concatenate([scalars, by_weight])
+        by_weight -= np.outer(by_weight.sum(axis=1), found.shares)  # since w is normalised
 
-    def propagate(self, theta: Array, batch: Batch) -> None:
-        """Move each site so that its row has the mean and variance that its interval implies."""
-        if not (wide := batch.lower < batch.upper).any():
-            return
-        k = self.covariance(theta, batch)[0]
-        for _ in range(_SWEEPS):
-            center, variance = _cavity(k, batch)
-            sd = np.sqrt(variance)
-            shift, kept = truncated_moments(
-                (batch.lower - center) / sd, (batch.upper - center) / sd
-            )
-            # Sites are damped on the scale 1 / (site + cavity variance), which is always finite.
-            old, new = _DAMPING / (batch.site_variance + variance), (1 - _DAMPING) / variance
-            total = old + new * (1 - kept)
-            mean = (old * batch.site_mean + new * (center * (1 - kept) + sd * shift)) / total
-            batch.site_mean[wide] = mean[wide]
-            batch.site_variance[wide] = np.maximum(1 / total - variance, 0)[wide]
+        def along(change: Array) -> Array:
+            return np.append(blas.dsymv(1.0, change.T, alpha), np.einsum("ij,ij", inverse, change))
+
+        clusters, variances = batch.clusters, noise / batch.weights
+        within = np.zeros(len(k) + 1)
+        if clusters is not None:
+            within = along(between * (clusters[:, None] == clusters))
+        scalars = [
+            along(matern),
+            linear.sum(axis=1),
+            additive.sum(axis=1),
+            smooth.sum(axis=1),
+            np.append(variances * alpha, variances @ np.diag(inverse)),
+            within,
+        ]
+        both = np.column_stack([*scalars, by_weight])
+        moves, traces = both[:-1], both[-1]
+        information = blas.dgemm(0.5, moves, _times(inverse, moves), trans_a=True)
+        value = (batch.site_mean @ alpha + log_determinant) / 2
+        return value, (traces - alpha @ moves) / 2, information, inverse
+
+
+def _damped_step(information: Array, gradient: Array, reach: float) -> Array:
+    """Newton's step, with Levenberg's damping if it would move a parameter beyond the reach."""
+    damping, identity = 0.0, np.eye(len(gradient))
+    while True:
+        step = -cho_solve(cho_factor(information + damping * identity), gradient)
+        if np.abs(step).max() <= reach:
+            return step
+        damping = max(2 * damping, 0.1)
+
+
+def _propagate(batch: Batch, inverse: Array) -> Array:
+    """Move each site so that its row has the mean and variance that its interval implies.
+
+    With A = (K + diag(v))⁻¹ for sites (m, v), a hidden value given the other rows' sites has the
+    variance 1 / Aᵢᵢ − vᵢ and the mean mᵢ − (Am)ᵢ / Aᵢᵢ. Those means are returned.
+    """
+    variance = 1 / np.diag(inverse)
+    center = batch.site_mean - variance * blas.dsymv(1.0, inverse, batch.site_mean)
+    variance = np.maximum(variance - batch.site_variance, _JITTER)
+    sd, wide = np.sqrt(variance), batch.lower < batch.upper
+    shift, kept = truncated_moments((batch.lower - center) / sd, (batch.upper - center) / sd)
+    # Sites are damped on the scale 1 / (site + cavity variance), which is always finite.
+    old, new = _DAMPING / (batch.site_variance + variance), (1 - _DAMPING) / variance
+    total = old + new * (1 - kept)
+    mean = (old * batch.site_mean + new * (center * (1 - kept) + sd * shift)) / total
+    batch.site_mean[wide] = mean[wide]
+    batch.site_variance[wide] = np.maximum(1 / total - variance, 0)[wide]
+    return center
 
 
 def truncated_moments(a: Array, b: Array) -> tuple[Array, Array]:
@@ -195,17 +233,6 @@ def truncated_moments(a: Array, b: Array) -> tuple[Array, Array]:
     mean = at_a - at_b
     variance = np.clip(1 + a * at_a - b * at_b - mean**2, 1e-6, 1 - 1e-6)
     return np.where(flip, -mean, mean), variance
-
-
-def _cavity(k: Array, batch: Batch) -> tuple[Array, Array]:
-    """The mean and variance of each hidden value, given the other rows' sites.
-
-    With A = (K + diag(v))⁻¹ for sites (m, v), they are mᵢ − (Am)ᵢ / Aᵢᵢ and 1 / Aᵢᵢ − vᵢ.
-    """
-    inverse = _inverse(k.copy(), batch.site_variance)[0]
-    variance = 1 / np.diag(inverse)
-    center = batch.site_mean - variance * blas.dsymv(1.0, inverse, batch.site_mean)
-    return center, np.maximum(variance - batch.site_variance, _JITTER)
 
 
 # These keep to SciPy's BLAS, whose threads would compete with NumPy's.
@@ -227,6 +254,11 @@ def _outer(x: Array) -> Array:
     return blas.dgemm(1.0, x.T, x.T, trans_a=True).T if x.size else np.zeros((len(x), len(x)))
 
 
+def _times(matrix: Array, x: Array) -> Array:
+    """MX, with a symmetric M."""
+    return blas.dgemm(1.0, matrix.T, x) if x.size else x
+
+
 def _quadratic(matrix: Array, x: Array) -> Array:
     """x'Mx for each column x, with a symmetric M."""
-    return np.einsum("ij,ij->j", blas.dgemm(1.0, matrix.T, x), x) if x.size else np.zeros(0)
+    return np.einsum("ij,ij->j", _times(matrix, x), x)

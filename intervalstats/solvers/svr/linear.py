@@ -27,6 +27,30 @@ def cross_product(features: Array, weights: Array) -> Array:
     return product
 
 
+class RunningProduct:
+    """Φ' diag(weights) Φ for weights of which few change from one call to the next."""
+
+    def __init__(self, features: Array) -> None:
+        self.features = features
+        self.weights = np.zeros(len(features))
+        self.product = np.zeros((features.shape[1],) * 2)
+        self.turnover = 0.0  # all the weight added and removed, which sets the rounding error
+
+    def __call__(self, weights: Array) -> Array:
+        change = weights - self.weights
+        self.turnover += np.abs(change).sum()
+        is_quicker = 2 * np.count_nonzero(change) < np.count_nonzero(weights)
+        if is_quicker and self.turnover < 100 * weights.sum():
+            changed = np.flatnonzero(change)
+            for part in blocks(len(changed), 128):
+                rows = self.features[changed[part]]
+                self.product += (rows.T * change[changed[part]]) @ rows
+        else:
+            self.product, self.turnover = cross_product(self.features, weights), weights.sum()
+        self.weights = weights.copy()
+        return self.product.copy()
+
+
 def solve_features(matrix: Array, right: Array) -> Array:
     """Solve with a matrix that is positive definite but for rounding."""
     jitter = 0.0

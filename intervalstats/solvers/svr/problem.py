@@ -17,6 +17,8 @@ from intervalstats.solvers.svr.screening import Descent
 #: The largest duality gap accepted, relative to the objective.
 ACCEPTED_GAP = 1e-7
 _AIM, _ROUGH_AIM = 1e-10, 1e-3
+#: A remainder of this many times λ adds about a third of the accepted gap to the proven one.
+_SLIGHT = 2e-4
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ class Problem:
 
     With a positive ``tolerance`` the problem serves only to score values of λ. The kernel's factor
     may then leave out that much of its diagonal, and the objective is minimised to a few digits.
+
+    ``least_lam`` is the smallest λ to expect, on the scale of least squares. A factor of high rank
+    then stops where the rest of the kernel is too slight to widen the duality gap.
     """
 
     def __init__(
@@ -59,6 +64,7 @@ class Problem:
         rank: int | None = None,
         use_osqp: bool = False,
         tolerance: float = 0.0,
+        least_lam: float = 0.0,
     ) -> None:
         self.shares = weights / weights.sum()
         self.number: Array | slice = slice(None)
@@ -72,7 +78,7 @@ class Problem:
         if use_osqp:
             self.basis = basis.for_osqp(kernel, x, rank)
         else:
-            self.basis = basis.choose(kernel, x, self.rows, rank, tolerance)
+            self.basis = basis.choose(kernel, x, self.rows, rank, tolerance, _SLIGHT * least_lam)
         self.descent = Descent(self.basis.space, self.rows)
 
     def rough(self, lam: float) -> basis.Function | None:
@@ -81,14 +87,16 @@ class Problem:
         enough = max(100 * self._accepted(found), 10 * self.aim * found.excess)
         return self.basis.function(found.coef) if found.gap <= enough else None
 
-    def fold_values(self, training: list[Array], lams: Array) -> Array:
-        """Rough values of f at every row, for each λ and each vector of training weights.
+    def fold_values(self, training: list[Array], lams: Array, insets: Array) -> Array:
+        """Rough values of f at every row, for each vector of insets, λ and training weights.
 
-        They are NaN where that quick method fails.
+        An inset moves both ends of a row inwards. The values are NaN where this quick method fails.
         """
         number = np.arange(len(self.rows))[self.number]
         shares = np.array([np.bincount(number, each) / each.sum() for each in training])
-        return splitting.fit_folds(self.basis.space, self.rows, shares, lams)[:, :, number]
+        own = np.empty((len(insets), len(self.rows)))
+        own[:, number] = insets
+        return splitting.fit_folds(self.basis.space, self.rows, shares, lams, own)[..., number]
 
     def solve(self, lam: float) -> Solution:
         if self.use_osqp:
@@ -101,6 +109,10 @@ class Problem:
             # f is exactly in the true kernel's space; only the dual value rests on the factor.
             alpha = rows.weights * found.dual / (2 * lam)
             gap += lam * factor.neglected(self.kernel, self.x, alpha, (accepted - gap) / lam)
+            if self.basis.is_cut_short and found.gap <= accepted < gap:
+                self.basis = basis.choose(self.kernel, self.x, rows, None)
+                self.descent = Descent(self.basis.space, rows)
+                return self.solve(lam)
             if not factor.complete:
                 trace = rows.weights @ self.kernel.diagonal(self.x)
                 approximation = len(factor.pivots), float(rows.weights @ factor.remainder / trace)

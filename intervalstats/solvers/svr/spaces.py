@@ -54,10 +54,11 @@ class FeatureSpace:
             return FeatureSpace(self.features.take(rows), settled)
         return FeatureSpace(self.features.T.take(rows, axis=1).T, settled)
 
-    def _cross_product(self, weights: Array) -> Array:
+    @cached_property
+    def _cross_product(self) -> Callable[[Array], Array]:
         if isinstance(self.features, SparseFeatures):
-            return self.features.cross_product(weights)
-        return linear.cross_product(self.features, weights)
+            return self.features.cross_product
+        return linear.RunningProduct(self.features)
 
     def _penalty_gradient(self, coef: Array, lam: float) -> Array:
         if self.settled is None:
@@ -85,10 +86,14 @@ class FeatureSpace:
         return Step(change, self.values(change), float(change @ gradient), float(bend))
 
     def smoother(self, weights: Array, ridge: float) -> RidgeFit | None:
-        """The map from each row y of a matrix to the f that minimises Σ w (y − f)² + ridge ‖f‖²."""
+        """The map from each row y of a matrix to the f that minimises Σ w (y − f)² + ridge ‖f‖².
+
+        It is good to a few digits, and leaves out the directions that the penalty all but removes.
+        """
         sizes, axes = np.linalg.eigh(self._cross_product(weights))
-        z = self.features @ (axes / np.sqrt(np.maximum(sizes, 0) + ridge))
-        return lambda y: ((y * weights) @ z) @ z.T
+        kept = sizes > 3e-3 * ridge
+        z = (self.features @ (axes[:, kept] / np.sqrt(sizes[kept] + ridge))).astype(np.float32)
+        return lambda y: (np.multiply(y, weights, dtype=np.float32) @ z) @ z.T
 
     def narrow(
         self, rows: Rows, near: Array, coef: Array, values: Array, dual: Array, lam: float
@@ -200,8 +205,7 @@ class GramSpace:
         inverse = linear.ridge_inverse(self.gram, ridges, np.float32 if single else np.float64)
         if inverse is None:
             return None
-        inverse += np.tril(inverse, -1).T
-        product = blas.get_blas_funcs("gemm", (inverse,))
+        product = blas.get_blas_funcs("symm", (inverse,))
         return lambda y: y - ridges * product(1.0, inverse.T, y.T).T
 
     def narrow(
