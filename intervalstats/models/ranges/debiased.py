@@ -93,10 +93,11 @@ class _Coding:
             gram = dense(x.T @ scale_rows(sample.weights, x))
             lengths = np.sqrt(np.where(np.diag(gram) > 0, np.diag(gram), 1))
             null = linalg.eigh(gram / np.outer(lengths, lengths), subset_by_value=(-1, 1e-12))[1]
-            preference = (recoded * np.where(coef == 0, 1, 1e-3))[involved]
-            r, order = linalg.qr(null.T * preference, mode="r", pivoting=True)
-            references = order[: np.count_nonzero(np.abs(np.diag(r)) > 1e-9)]
-            kept[np.flatnonzero(involved)[references]] = False
+            if null.size:
+                preference = (recoded * np.where(coef == 0, 1, 1e-3))[involved]
+                r, order = linalg.qr(null.T * preference, mode="r", pivoting=True)
+                references = order[: np.count_nonzero(np.abs(np.diag(r)) > 1e-9)]
+                kept[np.flatnonzero(involved)[references]] = False
             idle = np.zeros((len(coef), null.shape[1]))
             idle[involved] = null / lengths[:, None]
         own = np.flatnonzero(kept[int(layout.intercept) :])
