@@ -37,7 +37,7 @@ from intervalstats.models.ranges.ls import LeastSquares
 from intervalstats.models.svr.model import SVR
 from intervalstats.results.results import Results
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "CCRM",
