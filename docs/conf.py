@@ -45,6 +45,7 @@ here = Path(__file__).parent
 (here / "vignettes").mkdir(exist_ok=True)
 for script in here.parent.glob("vignettes/*.py"):
     notebook = jupytext.read(script)
+    notebook.cells += jupytext.read(script.parent / "solutions" / script.name).cells
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     jupytext.write(notebook, here / "vignettes" / f"{script.stem}.ipynb")
 

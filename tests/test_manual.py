@@ -28,7 +28,7 @@ def _elsewhere(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("vignette", VIGNETTES, ids=lambda path: path.stem)
-def test_a_vignette_runs_and_shows_all_that_it_draws(vignette, monkeypatch):
+def test_a_vignette_and_its_solutions_run_and_show_all_that_they_draw(vignette, monkeypatch):
     shown = []
 
     def show():
@@ -37,9 +37,20 @@ def test_a_vignette_runs_and_shows_all_that_it_draws(vignette, monkeypatch):
         plt.close()
 
     monkeypatch.setattr(plt, "show", show)
-    runpy.run_path(str(vignette))
-    assert shown and all(shown)
+    names = runpy.run_path(str(vignette))
+    assert shown
+    runpy.run_path(str(vignette.parent / "solutions" / vignette.name), names)
+    assert all(shown)
     assert not plt.get_fignums()
+
+
+@pytest.mark.parametrize("vignette", VIGNETTES, ids=lambda path: path.stem)
+def test_every_exercise_has_its_solution_apart(vignette):
+    lesson = vignette.read_text(encoding="utf-8")
+    solutions = (vignette.parent / "solutions" / vignette.name).read_text(encoding="utf-8")
+    asked = re.findall(r"^# (\d+)\. ", lesson.partition("# ## Exercises")[2], re.MULTILINE)
+    assert asked and asked == re.findall(r"^# \*\*(\d+)\.\*\*", solutions, re.MULTILINE)
+    assert "# Solutions" not in lesson
 
 
 def words(text):

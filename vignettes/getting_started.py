@@ -15,7 +15,6 @@
 
 # %%
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
 
 import intervalstats as ism
@@ -101,24 +100,3 @@ print(ism.parse_intervals(answers, missing=["Refused"], close_gaps=True))
 # 2. Incomes are skewed. Refit the survey with `dist="lognormal"`. Which fit has the lower AIC, and
 #    by what percentage does income rise with each level of education?
 # 3. What happens if you give the income brackets to `ls`?
-#
-# ### Solutions
-#
-# **1.** (a) is the observation; (b) and (c) hide a point.
-#
-# **2.** Both likelihoods are for the same brackets, so their AICs can be compared.
-
-# %%
-skewed = ismf.intreg("[income_lo, income_hi] ~ educ + age", survey, dist="lognormal").fit()
-print(f"AIC: normal {income.aic:.0f}, lognormal {skewed.aic:.0f}")
-print(f"Rise for each level of education: {np.expm1(skewed.params['educ']):.0%}")
-
-# %% [markdown]
-# **3.** It refuses the open bracket. With closed brackets it would run, and explain the widths that
-# the questionnaire happened to use. No program can tell which kind you have: only you can.
-
-# %%
-try:
-    ismf.ls("[income_lo, income_hi] ~ educ", survey)
-except ism.InputError as error:
-    print(error)

@@ -1,0 +1,19 @@
+# %% [markdown]
+# ## Solutions
+#
+# **1.** $\overline r_i = |\operatorname{mid}_i - f(x_i)| + \operatorname{spr}_i$, and the second
+# term does not depend on $f$.
+
+# %%
+for response in ("[ql, qh]", "quality"):
+    fit = ismf.svr(f"{response} ~ alcohol", wine, loss="absolute", lam=1e-4, scale=False).fit()
+    print(fit.params.round(4).to_dict())
+
+# %% [markdown]
+# **2.** They do not. Beyond the last wines a Gaussian fit falls back towards the mean, so the
+# droop at the far right is the kernel's doing and not a finding. The confidence band widens there.
+
+# %%
+tuned = ismf.svr(FORMULA, wine, kernel="gaussian").fit().bootstrap(200)
+tuned.plot().set(**AXES, title=f"λ = {tuned.lam:.2g} and σ = {tuned.sigma:.2g}, for scaled data")
+plt.show()
