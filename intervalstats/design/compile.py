@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.design import coding, functions, rules
+from intervalstats.design.captions import caption
 from intervalstats.design.expression import Expression, Pair
 from intervalstats.design.functions import BUILT_IN, R_HABITS, RESERVED, TAKE_INTERVALS
 from intervalstats.design.syntax import BACKTICKED, NAME, STRING, Token
@@ -47,7 +48,9 @@ class Scope:
             return Expression(name, names=[name])
         compiler = _Compiler(self, token, [])
         tree = compiler.parse(text[1:-1] if text[0] == "{" else text)
+        written = copy.deepcopy(tree)  # compiling rewrites the tree
         expression = compiler.compile(tree, token.is_offset)
+        expression.caption = compiler.caption(written)
         if not expression.column_names:
             raise token.error(
                 f"This uses no column of the data.{near_match(expression.label, self.names)}"
@@ -107,12 +110,19 @@ class _Compiler(ast.NodeTransformer):
             rest = word[len(name) :]
             if name.isascii() and "." not in name:
                 return word
-        self.aliases.append(name)
-        return f"__name{len(self.aliases) - 1}__{rest}"
+        if name not in self.aliases:
+            self.aliases.append(name)
+        return f"__name{self.aliases.index(name)}__{rest}"
 
     def _spell(self, node: ast.AST | str) -> str:
         text = node if isinstance(node, str) else ast.unparse(node)
         return _ALIAS.sub(lambda alias: self.aliases[int(alias[1])], text)
+
+    def caption(self, tree: ast.expr) -> str:
+        """The axis label of the tree that was compiled."""
+        names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+        read = self.expression.column_names
+        return self._spell(caption(tree, {name for name in names if self._spell(name) in read}))
 
     def compile(self, tree: ast.expr, is_offset: bool = False) -> Expression:
         expression = self.expression

@@ -71,6 +71,8 @@ class Expression:
     category: Category | None = None
     fitted: bool = False
     in_fold: bool = False
+    #: What an axis calls it, if that is not the label.
+    caption: str = ""
 
     def __getstate__(self) -> dict[str, Any]:
         # Plain pickle refuses modules and lambdas, and no pickle takes formulaic's cr().

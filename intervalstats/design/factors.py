@@ -40,6 +40,10 @@ class Atom:
     def label(self) -> str:
         return self.expression.label
 
+    @property
+    def caption(self) -> str:
+        return self.expression.caption or self.label
+
     def for_fold(self) -> "Atom":
         return replace(self, expression=self.expression.for_fold(), levels=[])
 

@@ -217,6 +217,13 @@ def _as_column(name: str, value: Any, index: pd.Index) -> Any:
     return value.iloc[order.to_numpy()].copy()
 
 
+def caption(term: str, frame: pd.DataFrame) -> str:
+    """What an axis calls a column or a term."""
+    if term in frame.columns:
+        return str(term)
+    return specify(f"{term} ~ 1", frame, {}, "drop").response.caption
+
+
 def read_intervals(term: str, frame: pd.DataFrame, missing_end: str) -> Array:
     """The ends, shape (2, n), of a term read as a response is, with NaN where it is missing."""
     specification = specify(f"{term} ~ 1", frame, {}, missing_end)

@@ -188,6 +188,8 @@ def vary(design: Design, name: str | None) -> Effect:
     elif key is not None:
         values[key] = grid
     predictors = fitted.spec.predictors(values, index)
+    if key is not None:
+        label = fitted.atoms[key].caption
     return Effect(label, observed, grid, levels, predictors, len(variables) == 1)
 
 

@@ -244,6 +244,14 @@ class Model(Generic[T, R]):
         return self.design.response_label
 
     @property
+    def caption(self) -> str:
+        """The response, as an axis names it.
+
+        :meta private:
+        """
+        return self.design.specification.response.caption
+
+    @property
     def exog_names(self) -> list[str]:
         """The names of the coefficients."""
         return self.estimator.coefficient_names(self.sample.x)
@@ -420,7 +428,7 @@ class Model(Generic[T, R]):
         """
         effect, ax = vary(self.design, x), canvas.axes(ax)
         self.shade(ax, effect.observed)
-        canvas.label(ax, effect.label, self.endog_names, levels=effect.levels)
+        canvas.label(ax, effect.label, self.caption, levels=effect.levels)
         return ax
 
     def shade(self, ax: Axes, x: canvas.Ends, *shown: Array) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from intervalstats import checks
 from intervalstats.arrays import Array, is_constant
-from intervalstats.design.specification import read_intervals
+from intervalstats.design.specification import caption, read_intervals
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns as tables
 from intervalstats.intervals.coarse import group_keys
@@ -185,7 +185,7 @@ def plot_intervals(
         codes = np.where(coded.codes < 0, np.nan, coded.codes)
         places, x_label, levels = Intervals(codes, codes), x, list(map(str, coded.categories))
     else:
-        places, x_label = _read(frame, x, missing_end), x
+        places, x_label = _read(frame, x, missing_end), caption(x, frame)
 
     present = ~np.isnan(heights.lower) & ~np.isnan(places.lower)
     if not present.any():
@@ -197,7 +197,7 @@ def plot_intervals(
     else:
         named = {", ".join(map(str, group)): own[present[own]] for group, own in groups.items()}
         plots.in_colours(ax, *ends, named)
-    canvas.label(ax, str(x_label), str(y), levels=levels)
+    canvas.label(ax, str(x_label), caption(y, frame), levels=levels)
     return ax
 
 

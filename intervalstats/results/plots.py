@@ -39,7 +39,7 @@ def fit_alone(model: "Model[Any, Any]", draw: Draw, ax: Axes | None, x: str | No
 
 def label(model: "Model[Any, Any]", ax: Axes, effect: Effect, held: bool = True) -> Axes:
     title = "Other predictors held at typical values" if held and not effect.alone else ""
-    canvas.label(ax, effect.label, model.endog_names, title, effect.levels)
+    canvas.label(ax, effect.label, model.caption, title, effect.levels)
     canvas.legend(ax)
     return ax
 

@@ -709,7 +709,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         matplotlib.axes.Axes
             The axes.
         """
-        sample, label = self.model.sample, f"{self.model.endog_names} minus fitted value"
+        sample, label = self.model.sample, f"{self.model.caption} minus fitted value"
         fitted = np.reshape(self._fitted, (len(sample), -1)).mean(axis=1)
         ends = sample.lower - fitted, sample.upper - fitted
         return plots.residuals(ax, fitted, ends, sample.weights, ("fitted value", label))

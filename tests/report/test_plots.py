@@ -212,3 +212,32 @@ def test_every_plot_refuses_what_is_not_axes(data, name):
             plot(ax="x")
     with pytest.raises(ism.InputError, match="its type is ndarray"):
         fit.plot(plt.subplots(2)[1])
+
+
+@pytest.mark.parametrize(
+    ("term", "name"),
+    [
+        ("[lo, hi]", "[lo, hi]"),
+        ("[np.where(hi > 0, hi, -inf), hi]", "hi"),
+        ("[np.where(z > 2, -99, lo), np.where(z > 2, hi, lo)]", "lo"),
+        ("[hi.where(z > 2, -inf), hi]", "hi"),
+        ("[np.select([z > 2], [-99], `my y`), `my y`]", "my y"),
+        ("[lo.clip(lower=-99), np.minimum(hi, 500).fillna(500)]", "[lo, hi]"),
+        ("[np.log(lo + 99), np.log(np.minimum(hi, 500) + 99)]", "[log(lo + 99), log(hi + 99)]"),
+        ("[lower(both), np.minimum(upper(both), 500)]", "both"),
+        ("lower(both)", "lower(both)"),
+        ("np.where(z > 2, lo, hi)", "lo or hi"),
+    ],
+)
+def test_an_axis_names_the_quantity_and_not_the_code(data, term, name):
+    data = data.assign(**{"my y": data.hi, "both": ism.Intervals(data.lo, data.hi).to_pandas()})
+    fit = ismf.intreg(f"{term} ~ x", data).fit()
+    assert fit.plot().get_ylabel() == fit.plot_distribution().get_xlabel() == name
+    assert fit.plot_residuals().get_ylabel() == f"{name} minus fitted value"
+    ax = ism.plot_intervals(data, term, term)
+    assert ax.get_xlabel() == ax.get_ylabel() == name
+
+
+def test_an_interval_predictor_is_named_without_its_code(data):
+    ax = ismf.ls("[lo, hi] ~ [a, np.minimum(b, 500)]", data).fit().plot_effect()
+    assert ax.get_xlabel().startswith("mid of [a, b],")

@@ -116,7 +116,7 @@ class IntRegResults(IntRegPredictions):
         """
         sample, transform = self.model.sample, self._distribution.transform
         fitted, sigma = self._fit.latent(sample.x), self._fit.indices(sample.x)[1]
-        label = f"{transform.label.format(self.model.endog_names)} minus fitted value"
+        label = f"{transform.label.format(self.model.caption)} minus fitted value"
         if sample.x.spread is None:
             sigma = np.ones(1)
         else:
@@ -149,7 +149,7 @@ class IntRegResults(IntRegPredictions):
         >>> fit = ismf.intreg("[income_lo, income_hi] ~ educ", ism.datasets.load_income()).fit()
         >>> ax = fit.plot_distribution()
         """
-        return fitted_distribution(ax, self._fit, self.model.sample, self.model.endog_names)
+        return fitted_distribution(ax, self._fit, self.model.sample, self.model.caption)
 
     def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
         report = super()._report(tidy, alpha)

@@ -152,7 +152,7 @@ class RangeResults(Results[RM, RE]):
         matplotlib.axes.Axes
             The panel of the mids. That of the spreads is the last of ``ax.figure.axes``.
         """
-        ax, fitted, name = canvas.axes(ax), _parts(self._fitted), self.model.endog_names
+        ax, fitted, name = canvas.axes(ax), _parts(self._fitted), self.model.caption
         for panel, part in ((ax, "mid"), (canvas.beside(ax), "spr")):
             plots.agreement(panel, fitted[part], getattr(self.model.sample, part))
             title, rsquared = EQUATIONS[part], self.rsquared_by_equation.get(part, np.nan)
@@ -176,7 +176,7 @@ class RangeResults(Results[RM, RE]):
         ax, errors, weights = canvas.axes(ax), _parts(self._errors), self.model.sample.weights
         fitted = self._fitted.mean(axis=1)
         plots.residuals(ax, fitted, (errors["mid"], errors["spr"]), weights, ("mid", "spread"))
-        canvas.label(ax, f"fitted mid of {self.model.endog_names}", "observed minus fitted")
+        canvas.label(ax, f"fitted mid of {self.model.caption}", "observed minus fitted")
         canvas.legend(ax)
         return ax
 
