@@ -1,6 +1,6 @@
 """Interval columns before any model: their moments, their correlations and a plot."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 from typing import Any
 
@@ -8,21 +8,28 @@ import numpy as np
 import pandas as pd
 
 from intervalstats import checks
-from intervalstats.arrays import Array, is_constant
+from intervalstats.arrays import EPS, Array
+from intervalstats.design.rows import read_weights
 from intervalstats.design.specification import caption, read_intervals
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns as tables
-from intervalstats.intervals.coarse import group_keys
 from intervalstats.intervals.vector import Intervals
+from intervalstats.models.by_group import group_names, group_numbers, require_colours, within_groups
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
+from intervalstats.sampling import Sampling
 from intervalstats.wording import rows
-
-_MAX_COLOURS = 10
 
 
 def describe(
-    data: Any, columns: Any = None, by: Any = None, tau: float = 0.5, missing_end: str = "raise"
+    data: Any,
+    columns: Any = None,
+    by: Any = None,
+    tau: float = 0.5,
+    missing_end: str = "raise",
+    *,
+    weights: Any = None,
+    weight_type: str | None = None,
 ) -> pd.DataFrame:
     """Count and summarise interval columns, over all rows or by group.
 
@@ -36,19 +43,25 @@ def describe(
     by : str, array_like or a list of these, optional
         The groups: the name of a column, or one label for each row.
     tau : float
-        The weight of the spread in the Fréchet standard deviation.
+        The weight of the spread in ``std``.
     missing_end : {"raise", "open", "drop"}
         Whether a row with one end missing is an error, is open on that side, or is missing.
+    weights : str or array_like, optional
+        A column's name, or one weight for each row. A row of weight zero is left out.
+    weight_type : {"sampling", "frequency"}, optional
+        What whole-number weights mean, as for a model. Frequency weights enter the counts, and
+        sampling weights do not.
 
     Returns
     -------
     DataFrame
         One row for each column, within each group. ``count`` is the number of intervals, of which
         ``exact`` have no width and ``open`` have an infinite end; ``missing`` counts the other
-        rows. The Aumann mean runs from ``mean_lower`` to ``mean_upper``, and ``std`` is the
-        Fréchet standard deviation. ``mid_mean``, ``mid_std``, ``spr_mean`` and ``spr_std``
-        describe the mids and the spreads. Variances are divided by n − 1, as in pandas. An open
-        interval makes that end of the mean infinite, and the other moments NaN.
+        rows. The Aumann mean runs from ``mean_lower`` to ``mean_upper``. ``mid_mean``,
+        ``mid_std``, ``spr_mean`` and ``spr_std`` describe the mids and the spreads. ``std`` is the
+        root of var(mid) + τ / (1 − τ) · var(spr), which is the Fréchet standard deviation scaled so
+        that for exact values it is the usual one. Variances are divided by ``count`` − 1, as in
+        pandas. An open interval makes that end of the mean infinite, and the other moments NaN.
 
     Examples
     --------
@@ -56,21 +69,31 @@ def describe(
     >>> table = describe(ism.datasets.load_blood_pressure(), "[sbp_lo, sbp_hi]")
     >>> table[["count", "mean_lower", "mean_upper", "std"]].round(1)
                       count  mean_lower  mean_upper   std
-    [sbp_lo, sbp_hi]     59       111.8       181.6  14.4
+    [sbp_lo, sbp_hi]     59       111.8       181.6  20.3
     """
     frame, tau = tables.as_frame(data), checks.proportion("tau", tau)
     intervals = _read_all(frame, columns, missing_end)
-    blocks = {
-        group: pd.DataFrame(
-            [_moments(values[own], tau) for values in intervals.values()], list(intervals)
-        )
-        for group, own in _groups(frame, by)
-    }
-    return _stacked(blocks, frame, by)
+    groups, labels = _Groups.of(frame, by, weights)
+    copies = np.sign(groups.weights)
+    if weights is not None:
+        used = groups.weights > 0
+        if Sampling.weighted(groups.weights[used], weight_type).is_frequency:
+            copies = groups.weights
+    elif weight_type is not None:
+        raise InputError("weight_type has no effect without weights. Add them, or leave it out.")
+    found = [_moments(values, groups, copies, tau) for values in intervals.values()]
+    table = {name: np.column_stack([each[name] for each in found]).ravel() for name in found[0]}
+    return pd.DataFrame(table, within_groups(labels, pd.Index(list(intervals))))
 
 
 def corr(
-    data: Any, columns: Any = None, by: Any = None, tau: float = 0.5, missing_end: str = "raise"
+    data: Any,
+    columns: Any = None,
+    by: Any = None,
+    tau: float = 0.5,
+    missing_end: str = "raise",
+    *,
+    weights: Any = None,
 ) -> pd.DataFrame:
     r"""Correlate interval columns under the metric :math:`d_\tau`, over all rows or by group.
 
@@ -90,6 +113,8 @@ def corr(
         The weight of the spreads.
     missing_end : {"raise", "drop"}
         Whether a row with one end missing is an error, or is missing.
+    weights : str or array_like, optional
+        A column's name, or one weight for each row. Only their ratios matter.
 
     Returns
     -------
@@ -107,20 +132,18 @@ def corr(
     """
     frame, tau = tables.as_frame(data), checks.proportion("tau", tau)
     intervals = _read_all(frame, columns, missing_end)
+    groups, labels = _Groups.of(frame, by, weights)
     for name, values in intervals.items():
-        if (is_open := np.isinf(values.spr)).any():
+        if (is_open := np.isinf(values.spr) & (groups.weights > 0)).any():
             raise InputError(
                 f"{name} has an open end in {rows(frame.index[is_open])}, so it has no "
                 "correlation. Replace the open ends by finite limits, or leave the column out."
             )
-    blocks = {}
-    for group, own in _groups(frame, by):
-        within = [values[own] for values in intervals.values()]
-        matrix = np.empty((len(within),) * 2)
-        for j, k in combinations_with_replacement(range(len(within)), 2):
-            matrix[j, k] = matrix[k, j] = _correlation(within[j], within[k], tau)
-        blocks[group] = pd.DataFrame(matrix, list(intervals), list(intervals))
-    return _stacked(blocks, frame, by)
+    matrices = np.empty((groups.size, len(intervals), len(intervals)))
+    for (j, a), (k, b) in combinations_with_replacement(enumerate(intervals.values()), 2):
+        matrices[:, j, k] = matrices[:, k, j] = _correlations(a, b, groups, tau)
+    names = pd.Index(list(intervals))
+    return pd.DataFrame(matrices.reshape(-1, len(names)), within_groups(labels, names), names)
 
 
 def plot_intervals(
@@ -163,12 +186,9 @@ def plot_intervals(
     '[sbp_lo, sbp_hi]'
     """
     frame = tables.as_frame(data)
-    heights, groups = _read(frame, y, missing_end), dict(_groups(frame, by))
-    if len(groups) > _MAX_COLOURS:
-        raise InputError(
-            f"by makes {len(groups):,} groups, and only {_MAX_COLOURS} colours can be told apart. "
-            "Merge some groups, or draw a part of the rows."
-        )
+    heights, (number, labels) = _read(frame, y, missing_end), group_numbers(frame, by)
+    names = [""] if labels is None else group_names(labels)
+    require_colours(len(names))
     ax, along = canvas.axes(ax), frame.index if x is None else frame.get(x)
     levels = None
     if isinstance(getattr(along, "dtype", None), pd.PeriodDtype):
@@ -177,7 +197,7 @@ def plot_intervals(
         days = canvas.dates(ax, pd.DatetimeIndex(along).tz_localize(None).to_numpy())
         places, x_label = Intervals(days, days), along.name or ""
     elif x is None:
-        order = np.concatenate([own[np.argsort(heights.mid[own])] for own in groups.values()])
+        order = np.lexsort((heights.mid, number))
         rank = np.argsort(order) + 1.0
         places, x_label = Intervals(rank, rank), "rows, in the order of their mids"
     elif isinstance(along, pd.Series) and _is_factor(along):
@@ -195,7 +215,7 @@ def plot_intervals(
         x_ends, y_ends = ((lower[present], upper[present]) for lower, upper in ends)
         canvas.shade(ax, x_ends, y_ends, np.ones(present.sum()), canvas.limits(*y_ends))
     else:
-        named = {", ".join(map(str, group)): own[present[own]] for group, own in groups.items()}
+        named = {name: np.flatnonzero(present & (number == k)) for k, name in enumerate(names)}
         plots.in_colours(ax, *ends, named)
     canvas.label(ax, str(x_label), caption(y, frame), levels=levels)
     return ax
@@ -226,44 +246,67 @@ def _read_all(frame: pd.DataFrame, terms: Any, missing_end: str) -> dict[Any, In
     return {term: _read(frame, term, missing_end) for term in terms}
 
 
-def _groups(frame: pd.DataFrame, by: Any) -> Iterator[tuple[tuple[Any, ...], Array]]:
-    """Each group's labels, and the positions of its rows."""
-    if by is None:
-        yield (), np.arange(len(frame))
-        return
-    keys = [key.reset_index(drop=True) for key in group_keys(frame, by)]
-    for group, own in pd.Series(np.arange(len(frame))).groupby(keys, observed=True):
-        yield group, own.to_numpy()
+@dataclass(frozen=True)
+class _Groups:
+    """Sums within all groups at once. A row of weight zero adds nothing, whatever its value."""
+
+    number: Array
+    size: int
+    weights: Array
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, by: Any, weights: Any) -> tuple["_Groups", pd.Index | None]:
+        (number, labels), values = group_numbers(frame, by), np.ones(len(frame))
+        if weights is not None:
+            given = tables.pick(frame, weights) if isinstance(weights, str) else weights
+            values = read_weights(tables.align(given, frame.index, "weights"))
+            if not values.any():
+                raise InputError("Every weight is zero, so no row is left. Check the weights.")
+        return cls(number, 1 if labels is None else len(labels), values), labels
+
+    def among(self, rows: Array) -> "_Groups":
+        return replace(self, weights=self.weights * rows)
+
+    def sums(self, values: Array) -> Array:
+        return np.bincount(self.number, values, self.size)
+
+    def means(self, values: Array) -> Array:
+        weighted = self.weights * np.where(self.weights > 0, values, 0)
+        with np.errstate(invalid="ignore"):  # a group may have no rows
+            return self.sums(weighted) / self.sums(self.weights)
+
+    def centred(self, values: Array) -> Array:
+        with np.errstate(invalid="ignore"):  # an open interval has no finite mid
+            return np.where(self.weights > 0, values - self.means(values)[self.number], 0)
 
 
-def _stacked(blocks: dict[Any, pd.DataFrame], frame: pd.DataFrame, by: Any) -> pd.DataFrame:
-    if by is None:
-        return blocks[()]
-    return pd.concat(blocks, names=[*(key.name for key in group_keys(frame, by)), None])
-
-
-def _moments(values: Intervals, tau: float) -> dict[str, float]:
-    present = values[~np.isnan(values.lower)]
-    is_open = np.isinf(present.spr)
-    mid, spr = (pd.Series(np.nan if is_open.any() else part) for part in (present.mid, present.spr))
-    return {
-        "count": len(present),
-        "exact": int((present.spr == 0).sum()),
-        "open": int(is_open.sum()),
-        "missing": len(values) - len(present),
-        "mean_lower": pd.Series(present.lower).mean(),
-        "mean_upper": pd.Series(present.upper).mean(),
-        "std": np.sqrt((1 - tau) * mid.var() + tau * spr.var()),
-        "mid_mean": mid.mean(),
-        "mid_std": mid.std(),
-        "spr_mean": spr.mean(),
-        "spr_std": spr.std(),
+def _moments(values: Intervals, groups: _Groups, copies: Array, tau: float) -> dict[str, Array]:
+    present, is_open = ~np.isnan(values.lower), np.isinf(values.spr)
+    kinds = {"count": present, "exact": values.spr == 0, "open": is_open, "missing": ~present}
+    counts = {name: groups.sums(copies * kind).round().astype(int) for name, kind in kinds.items()}
+    groups, n = groups.among(present), groups.sums(copies * present)
+    mid, spr = (np.where(is_open, np.nan, part) for part in (values.mid, values.spr))
+    unbiased = n / np.where(n > 1, n - 1, np.nan)
+    mid_var, spr_var = (unbiased * groups.means(groups.centred(part) ** 2) for part in (mid, spr))
+    return counts | {
+        "mean_lower": groups.means(values.lower),
+        "mean_upper": groups.means(values.upper),
+        "std": np.sqrt(mid_var + tau / (1 - tau) * spr_var),
+        "mid_mean": groups.means(mid),
+        "mid_std": np.sqrt(mid_var),
+        "spr_mean": groups.means(spr),
+        "spr_std": np.sqrt(spr_var),
     }
 
 
-def _correlation(a: Intervals, b: Intervals, tau: float) -> float:
-    both = ~np.isnan(a.lower) & ~np.isnan(b.lower)
-    a, b = a[both], b[both]
-    if len(a) < 2 or any(is_constant(each.lower) and is_constant(each.upper) for each in (a, b)):
-        return np.nan
-    return float(np.clip(a.cov(b, tau) / np.sqrt(a.var(tau) * b.var(tau)), -1, 1))
+def _correlations(a: Intervals, b: Intervals, groups: _Groups, tau: float) -> Array:
+    groups = groups.among(~np.isnan(a.lower) & ~np.isnan(b.lower))
+    roots, parts, deviations = np.sqrt([[1 - tau], [tau]]), [], []
+    for each in (a, b):
+        # The second centring removes the first one's rounding, which is all that a constant leaves.
+        parts.append(roots * [groups.centred(groups.centred(v)) for v in (each.mid, each.spr)])
+        variance = groups.means((parts[-1] ** 2).sum(axis=0))
+        rounding = (2 * EPS) ** 2 * groups.means(each.mid**2 + each.spr**2)
+        deviations.append(np.sqrt(np.where(variance > rounding, variance, np.nan)))
+    covariance = groups.means((parts[0] * parts[1]).sum(axis=0))
+    return np.clip(covariance / deviations[0] / deviations[1], -1, 1)

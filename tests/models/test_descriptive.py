@@ -13,7 +13,43 @@ def test_describe_by_hand():
     # Mids 1, 3 and 8 have the variance 13, and spreads 1, 0 and 2 have the variance 1.
     data = pd.DataFrame({"lo": [0, 3, 6, None], "hi": [2, 3, 10, None]})
     row = describe(data, "[lo, hi]", tau=0.25).loc["[lo, hi]"]
-    close(row, [3, 1, 0, 1, 3, 5, 10**0.5, 4, 13**0.5, 1, 1])
+    close(row, [3, 1, 0, 1, 3, 5, (13 + 1 / 3) ** 0.5, 4, 13**0.5, 1, 1])
+
+
+@pytest.mark.parametrize("tau", [0.1, 0.5])
+def test_the_std_of_exact_values_is_the_usual_one(data, tau):
+    close(describe(data, "x", by="g", tau=tau)["std"], data.groupby("g").x.std())
+
+
+def test_frequency_weights_repeat_the_rows(data):
+    data["w"] = np.resize([0, 1, 4, 2], 60)
+    data.loc[100, "hi"], data.loc[102, ["lo", "hi"]] = np.inf, np.nan  # the first has no weight
+    repeated = data.loc[data.index.repeat(data.w)]
+    found = describe(data, PAIRS, by="g", weights="w", weight_type="frequency")
+    close(found, describe(repeated, PAIRS, by="g"))
+    close(corr(data, PAIRS, by="g", weights=data.w[::-1]), corr(repeated, PAIRS, by="g"))
+
+
+def test_sampling_weights_give_the_variance_of_svyvar(data):
+    row = describe(data, "x", weights="z").iloc[0]
+    variance = np.cov(data.x, aweights=data.z, ddof=0) * 60 / 59
+    close(
+        row[["count", "mid_mean", "std"]], [60, np.average(data.x, weights=data.z), variance**0.5]
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"weights": np.full(60, 2)}, "weight_type='sampling'"),
+        ({"weights": np.zeros(60)}, "Every weight is zero"),
+        ({"weights": "x"}, "negative"),
+        ({"weight_type": "sampling"}, "no effect"),
+    ],
+)
+def test_bad_weights(data, options, cause):
+    with pytest.raises(ism.InputError, match=cause):
+        describe(data, PAIRS, **options)
 
 
 def test_open_rows_are_counted_and_never_left_out_of_a_mean():
