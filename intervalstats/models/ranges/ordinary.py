@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
-from scipy import linalg
+from scipy import linalg, sparse
 
 from intervalstats.arrays import Array
 from intervalstats.design.sample import Sample
@@ -73,11 +73,15 @@ class Ordinary:
 
         Levels are measured from one that is zero in ``spread``, and otherwise from the narrowest.
         """
-        layout, coded = self.layouts["spr"], self.estimate.function.layouts["spr"]
+        layout, coef = self.layouts["spr"], self.estimate.parameters["spr"]
         if not any(column.factors for column in layout.columns):
             return Contrast()
-        matrix = recoding(coded, layout, self.influence.sample.x)
-        return Contrast(from_narrowest(layout, matrix, self.estimate.parameters["spr"], spread))
+        return Contrast(from_narrowest(layout, self._recoding.toarray(), coef, spread))
+
+    @cached_property
+    def _recoding(self) -> sparse.csr_array:
+        coded = self.estimate.function.layouts["spr"]
+        return sparse.csr_array(recoding(coded, self.layouts["spr"], self.influence.sample.x))
 
     def bias(self, spread: Array, by_level: Contrast) -> Array:
         """How far these coefficients of the spread lie from the ordinary ones; 0 for rounding."""

@@ -1,6 +1,7 @@
 """The constrained spread equation, which ``ls``, ``lasso`` and ``ccrm`` share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -70,10 +71,14 @@ class SpreadProblem:
     def layout(self) -> Layout:
         return self.widening.layout
 
+    @cached_property
+    def _by_level(self) -> QR:
+        return QR.of(self.plain, self.y, self.weights, self.layout.intercept)
+
     def _root(self, qr: QR) -> tuple[Array, Array]:
         """The roots of x and y. The QR of the formula's coding serves if it has no factor."""
         if any(column.factors for column in self.layout.columns):
-            qr = QR.of(self.plain, self.y, self.weights, self.layout.intercept)
+            qr = self._by_level
         return self.widening.centred(qr.root[:, :-1]), qr.root[:, -1]
 
     def with_free_constant(self, qr: QR, constraints: str) -> SpreadFit:

@@ -28,6 +28,7 @@ MANY_LEVELS = 50
 
 #: Values of ρ. Small ones find the binding constraints quickly, and large ones hold them exactly.
 _SOFT, _STIFF = (1.0, 1e1, 1e2, 1e3, 1e4, 1e5), (1e6, *[1e8] * 30)
+_GUESSES = 8
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,8 @@ class Multipliers:
         low = np.append(np.where(self._positive, -np.inf, -penalty), rows)
         high = np.append(penalty, rows + np.inf)
         schedule, self._schedule = self._schedule, _STIFF
+        if not len(rows) and self._guessed(low, high):
+            schedule = ()
         for stiffness in schedule:
             before = self._dual
             self._dual = self._minimise(low, high, stiffness)
@@ -118,6 +121,28 @@ class Multipliers:
         x = np.empty(size - 1)
         x[self._order] = np.where(held, 0, self._x)[:-1]
         return x, self._dual[size:]
+
+    def _guessed(self, low: Array, high: Array) -> bool:
+        """Whether a few guesses at the signs, each solved exactly, found the minimum.
+
+        Along a path of penalties two or three nearly always do. They can cycle, and then nothing
+        is changed.
+        """
+        x, diagonal = self._x, np.append(self._band[0], self._side[self._k :].diagonal())
+        for _ in range(_GUESSES):
+            downhill = self._c - self._curvature(x)
+            force = downhill + diagonal * x
+            dual, free = force.clip(low, high), (force < low - 1e-13) | (force > high + 1e-13)
+            free[-1] = True
+            if x[~free].any():
+                downhill = self._c - self._curvature(x := x * free)
+            elif np.abs(dual - downhill).max() <= 1e-11:
+                self._x, self._dual = x, dual
+                return True
+            x = x + free * self._newton_step((dual - downhill) * free, 1e30 * ~free)
+            if np.abs(x).max() > 1e6:  # the guess left a flat direction free
+                break
+        return False
 
     def _minimise(self, low: Array, high: Array, stiffness: float) -> Array:
         """Newton's method on the augmented Lagrangian. Returns the next dual variables.
