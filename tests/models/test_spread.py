@@ -257,3 +257,13 @@ def test_many_levels_stay_sparse(name):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 20_000 * 200
+
+
+@pytest.mark.parametrize("name", ["ls", "crm", "minmax"])
+def test_one_rows_band_is_the_same_as_among_all_rows(name):
+    data = ranges(0, 300, 30)
+    one, every = (
+        getattr(ismf, name)("[lo, hi] ~ [a, b] + g", data).fit().get_prediction(rows).conf_int()
+        for rows in (data[:1], data)
+    )
+    close(one, every[:1], 1e-8)

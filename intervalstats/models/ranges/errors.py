@@ -24,7 +24,7 @@ from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.function import Outcome
 from intervalstats.inference.replicates import ByReplicates
-from intervalstats.inference.statistics import Contrast, Statistic
+from intervalstats.inference.statistics import Contrast, Rowwise, Statistic
 from intervalstats.models.ranges.family import RangeEstimate
 from intervalstats.models.ranges.widening import measured_from_narrowest
 
@@ -67,6 +67,26 @@ class _Mixed(ByFormula):
         if "spr" not in self.estimate.equations:
             return ["Standard errors are robust (HC3), or classical where those are larger."]
         return ["Standard errors are classical for the mid, and robust (HC3) for the spread."]
+
+    @property
+    def predicts(self) -> bool:
+        return bool(self._correction.size and np.isfinite(self._correction).all())
+
+    def errors(self, statistic: Statistic) -> Array:
+        """A few rows' errors from many levels cost less than a root of the whole covariance."""
+        influence, size = self.estimate.influence, len(self.estimate.vector)
+        is_few = isinstance(statistic, Rowwise) and 10 * len(statistic.x) < size
+        if influence is None or not is_few or "root" in vars(self):
+            return super().errors(statistic)
+        meat = self._whole_meat
+        sizes = np.sqrt(np.diag(meat))  # so that a derivative's step is one of a standard error
+        directions = statistic.root(self.estimate, influence.bread() * sizes)
+        directions /= np.where(sizes > 0, sizes, 1)
+        return np.sqrt(np.maximum((directions @ meat * directions).sum(axis=-1), 0))
+
+    @cached_property
+    def _whole_meat(self) -> Array:
+        return cast(_RobustSpread, self.estimate.influence).model_meat()
 
 
 def ordinary_errors(fit: Estimate, covariance: Covariance) -> Inference:
