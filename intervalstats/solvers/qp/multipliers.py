@@ -100,6 +100,10 @@ class Multipliers:
         self._a = a[:, self._order]
         self._a.resize(len(b), p + 1)
         self._a_t = self._a.T.tocsr()
+        # A' diag(springs) A is wanted at every step, so its pieces are cut out once.
+        k, own = self._k, self._a_t[: self._k]
+        self._a_levels, self._a_rest = own, self._a[:, k:].toarray()
+        self._a_band = [own[: max(k - d, 0)] * own[d:] for d in range(len(self._band))]
         self._b, self._dual = np.append(np.zeros(p + 1), b), np.zeros(p + 1 + len(b))
         self._schedule = _SOFT + _STIFF
 
@@ -178,12 +182,12 @@ class Multipliers:
         """Solve (G + B' diag(springs) B) step = −gradient, eliminating the levels first."""
         k, size = self._k, len(gradient)
         band, side = self._band.copy(), self._side.copy()
-        if len(tight := np.flatnonzero(springs[size:])):
-            rows = self._a[tight]
-            added = rows.T @ rows * springs[size + tight[0]]
-            side += added[:, k:].toarray()
-            for d, diagonal in enumerate(band):
-                diagonal[: k - d] += added.diagonal(d)[: k - d]
+        if len(tight := np.flatnonzero(of_rows := springs[size:])):
+            pulled = of_rows[:, None] * self._a_rest
+            side[:k] += self._a_levels @ pulled
+            side[k:] += self._a_rest[tight].T @ pulled[tight]
+            for diagonal, products in zip(band, self._a_band, strict=True):
+                diagonal[: products.shape[0]] += products @ of_rows
         # The damping is just above rounding error, and lets a step run along a flat direction.
         band[0] += springs[:k] + 1e-12 * (1 + band[0])
         side[k:] += np.diag(springs[k:size] + 1e-12 * (1 + side[k:].diagonal()))
