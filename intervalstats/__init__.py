@@ -20,6 +20,7 @@ from intervalstats.intervals.coarse import (
     from_rounded,
 )
 from intervalstats.intervals.codes import from_codes
+from intervalstats.intervals.dates import from_dates
 from intervalstats.intervals.laboratory import from_dilutions, from_flags
 from intervalstats.intervals.text import parse_intervals
 from intervalstats.intervals.vector import Intervals
@@ -72,6 +73,7 @@ __all__ = [
     "from_bins",
     "from_center",
     "from_codes",
+    "from_dates",
     "from_dilutions",
     "from_flags",
     "from_rounded",

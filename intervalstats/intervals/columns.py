@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Collection, Mapping
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,10 @@ from intervalstats.wording import listing, near_match, quote, rows
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 # What pandas and polars call a column after the first whose header cell is empty.
 _UNNAMED = re.compile(r"(Unnamed: |__UNNAMED__)[1-9]\d*|_duplicated_\d+")
+#: Control characters, soft hyphens, and marks of direction or of no width.
+INVISIBLE = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\xad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufeff]"
+)
 
 
 def as_frame(data: Any) -> pd.DataFrame:
@@ -209,13 +214,25 @@ def to_numbers(column: pd.Series, name: str) -> Array:
         )
         raise InputError(
             f"{name} holds text, not numbers: {found}. Read labels such as '10-20' or '<5' with "
-            "ism.parse_intervals, and plain numbers with pd.to_numeric."
+            "ism.parse_intervals, dates with ism.from_dates, and plain numbers with pd.to_numeric."
         )
     if kind == "interval":
         raise InputError(f"{name} holds intervals where numbers are needed. Use mid() or spr().")
+    cell = next(iter(column.dropna()), None)
+    remedy = "Convert it first."
+    if isinstance(cell, timedelta):
+        remedy = (
+            "For two ends, make a column with ism.from_dates(earliest, latest, unit='days'). "
+            "For one duration, pd.to_timedelta(column) / pd.Timedelta(days=1) gives the days."
+        )
+    elif isinstance(cell, date):  # The origin is fixed, since each column's own would differ.
+        remedy = (
+            "For two ends, make a column with ism.from_dates(earliest, latest, origin). For one "
+            "date, (pd.to_datetime(column, utc=True) - pd.Timestamp('2000-01-01 00:00Z')) / "
+            "pd.Timedelta(days=1) gives the days since 2000."
+        )
     raise InputError(
-        f"{name} holds values of type {types.infer_dtype(column)}, not numbers. Convert it first; "
-        "for dates, (date - date.min()).dt.days counts the days."
+        f"{name} holds values of type {types.infer_dtype(column)}, not numbers. {remedy}"
     )
 
 
