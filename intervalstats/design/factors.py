@@ -162,17 +162,19 @@ class Atom:
                 "to numbers (a date to days), leave it out, or wrap the name in C()."
             )
         spellings: dict[str, Any] = {}
-        twins = {}
+        twins: dict[Any, Any] = {}
         for level in levels:
             plain = _STRAY_MARK.sub("", unicodedata.normalize("NFKC", str(level)).casefold())
-            if (twin := spellings.setdefault(" ".join(plain.split()), level)) != level:
-                twins[level] = twin
+            for blank in ("", " "):  # a control character may be extra, or stand for a space
+                words = columns.INVISIBLE.sub(blank, plain).split()
+                if (twin := spellings.setdefault(" ".join(words), level)) != level:
+                    twins[level] = twins.get(twin, twin)
         if twins:
             level, twin = next(iter(twins.items()))
             raise InputError(
                 f"{quote(self.label)} has both {quote(twin)} and {quote(level)} "
                 f"({rows(column.index[column.isin([level])])}), which differ only in case, "
-                "spacing, punctuation or encoding. Merge them with "
+                "spacing, punctuation, encoding or invisible characters. Merge them with "
                 f".replace({dict(list(twins.items())[:20])!a}), or keep them apart by wrapping "
                 "the name in C()."
             )

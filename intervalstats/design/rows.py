@@ -10,6 +10,7 @@ import pandas as pd
 from intervalstats.arrays import Array
 from intervalstats.design.expression import Reading
 from intervalstats.design.factors import Atom
+from intervalstats.design.functions import ends_of
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.wording import count, quote, rows
@@ -21,10 +22,12 @@ class MissingRule:
 
     missing: str
     missing_end: str
+    #: Whether a response that is open at both ends is dropped too.
+    drops_unbounded: bool = False
 
 
 def select_rows(
-    readings: Iterable[tuple[Atom, Reading]], weights: Any, missing: str, index: pd.Index
+    readings: Iterable[tuple[Atom, Reading]], weights: Any, rule: MissingRule, index: pd.Index
 ) -> tuple[Array, Array, dict[str, int]]:
     """The mask of the rows to fit, their weights, and the number dropped for each cause."""
     keep = np.ones(len(index), dtype=bool)
@@ -38,13 +41,15 @@ def select_rows(
 
     for atom, reading in readings:
         whole = reading.missing & ~reading.half
-        if missing == "raise" and whole.any():
+        if rule.missing == "raise" and whole.any():
             raise InputError(
                 f"{atom.label!r} is missing in {rows(index[whole])}. "
                 "Fill in the values, or pass missing='drop' to leave these rows out."
             )
         drop(whole, "missing response" if atom.is_response else "missing predictor")
         drop(reading.half, "one end missing")
+        if atom.is_response and rule.drops_unbounded and (ends := ends_of(reading.value)):
+            drop((ends[0] == -np.inf) & (ends[1] == np.inf), "open at both ends")
         if len(index) and whole.all():
             empty.append(f" {quote(atom.label)} is missing in every row.")
 

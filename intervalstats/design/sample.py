@@ -11,6 +11,7 @@ import pandas as pd
 from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design import folds
+from intervalstats.design.nines import refuse_coded_ends
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.rows import MissingRule, select_rows
 from intervalstats.design.rules import Reach
@@ -271,12 +272,14 @@ def build_design(
     keep, values, dropped = select_rows(
         zip(atoms.values(), readings.values(), strict=True),
         columns.pick(frame, weights) if isinstance(weights, str) else weights,
-        rule.missing,
+        rule,
         frame.index,
     )
     used = np.flatnonzero(keep) if dropped else None
     index = frame.index[used] if dropped else frame.index
     lower, upper = spec.response_ends(readings[""], used)
+    for key, atom in atoms.items():
+        refuse_coded_ends(atom, readings[key], keep)
     predictors = spec.predictors(
         {key: atom.values(readings[key], used) for key, atom in spec.atoms.items()}, index
     )

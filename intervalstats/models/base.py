@@ -160,6 +160,7 @@ class Model(Generic[T, R]):
         rule = MissingRule(
             checks.choice("missing", self.missing, ("drop", "raise")),
             checks.choice("missing_end", self.missing_end, ("raise", "open", "drop")),
+            self.drops_unbounded,
         )
         self._array_columns: list[str] | None = None
         if not isinstance(endog, _Formula):
@@ -467,6 +468,9 @@ class Model(Generic[T, R]):
 
     #: What to do where no formula gives standard errors.
     without_formula = "Call .bootstrap() on the results, with block= for a series in time."
+
+    #: Whether a response that is open at both ends adds nothing to the fit, as in a likelihood.
+    drops_unbounded: ClassVar[bool] = False
 
     #: The model's name in ``intervalstats.formula.api``, and the heading of its summary.
     name: ClassVar[str]

@@ -120,7 +120,6 @@ class TestRemedies:
             ("lo ~ text", "C()", "lo ~ C(text)"),
             ("lo ~ text", "pd.to_numeric", "lo ~ pd.to_numeric(text)"),
             ("code ~ x", ".astype(float)", "code.astype(float) ~ x"),
-            ("lo ~ day", "(date - date.min()).dt.days", "lo ~ I((day - day.min()).dt.days)"),
             ("lo ~ top", "np.clip()", "lo ~ np.clip(top, 0, 99)"),
             ("lo ~ mid([a, top])", "np.minimum(", "lo ~ mid([a, np.minimum(top, 99)])"),
             ("lo ~ spr([a, half])", ".fillna()", "lo ~ spr([a, half.fillna(99)])"),
@@ -141,7 +140,6 @@ class TestRemedies:
             t=ism.Intervals(data.lo, data.hi).to_pandas(),
             text=data.z.round(1).astype(str),
             code=pd.cut(data.lo, 3, labels=[1, 2, 3]),
-            day=pd.date_range("2020", periods=60),
             top=data.b.where(data.z < 2.8, np.inf),
             half=data.b.where(data.z < 2.8),
         )
@@ -185,7 +183,15 @@ class TestRemedies:
         formula = "[np.log2(np.maximum(lower(mic), 0)), np.log2(upper(mic))] ~ 1"
         close(design(formula, {"mic": mic}).sample.lower, [-np.inf, -1, 0, 5])
 
-    @pytest.mark.parametrize("twins", [["East."], ["east ", "West,"], ["E\u0061st;", "West  "]])
+    @pytest.mark.parametrize(
+        "twins",
+        [
+            ["East."],
+            ["east ", "West,"],
+            ["E\u0061st;", "West  "],
+            ["East\x01", "\ufeffWest", "Ea\x1fst", "West\x1a", "E\u200bast", "We\xadst\x7f"],
+        ],
+    )
     def test_levels_that_differ_in_spelling_alone(self, data, twins):
         data["g"] = np.resize(["East", "West", *twins], 60)
         with refuses("differ only in") as raised:

@@ -127,9 +127,9 @@ def test_imputations_follow_the_fit_and_stay_within_their_intervals(dist):
 
 
 def test_imputations_carry_the_error_of_the_parameters():
-    # Rows that are open at both ends add nothing, so the mean of their draws is as uncertain as μ.
+    # Rows that are this wide add nothing, so the mean of their draws is as uncertain as μ.
     y = np.random.default_rng(0).normal(size=30)
-    fit = ism.IntReg(np.vstack([np.column_stack([y, y]), [[-np.inf, np.inf]] * 2000])).fit()
+    fit = ism.IntReg(np.vstack([np.column_stack([y, y]), [[-50, 50]] * 2000])).fit()
     close(fit.impute(400)[30:].mean().std(), fit.bse.iloc[0], 0.1)
 
 

@@ -63,6 +63,7 @@ class IntReg(IntRegOptions, PointModel[IntRegEstimator, IntRegResults]):
 
     name, title, results = "intreg", "Interval-Censored Regression", IntRegResults
     method = IntRegEstimator
+    drops_unbounded = True
 
     @property
     def is_logarithmic(self) -> bool:
