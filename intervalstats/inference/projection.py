@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from intervalstats import memory
-from intervalstats.arrays import Array
+from intervalstats.arrays import Array, blocks
 from intervalstats.design.predictors import Predictors
 from intervalstats.errors import TooLargeError
 from intervalstats.inference.covariance import Covariance
@@ -17,30 +17,66 @@ from intervalstats.wording import count
 
 #: Every prediction reads every fitted row, so their product is limited.
 MAX_PAIRS = 10**10
+#: A cᵢ below this share of the largest is zero, and lets no open end make a side infinite.
+_NEGLIGIBLE = 1e-9
+
+
+@dataclass(frozen=True)
+class LinearMap:
+    """Least squares on the columns Z, shape (n, k), as a linear map of the response.
+
+    With P the rows' shares of the weight and G = Z'P Z, the fit has the *coordinates* θ = G⁻¹ Z'P y.
+    Any coefficient or prediction is d·θ, for a *direction* d that depends on the predictors alone.
+    That is c·y, with c = P Z G⁻¹ d. The last axis of each argument runs over the rows, or over Z's
+    columns.
+    """
+
+    z: Any
+    shares: Array
+    #: None if Z is orthonormal, which a sparse one cannot be.
+    inverse_gram: Array | None = None
+
+    def solved(self, rows: Array) -> Array:
+        """G⁻¹ times each row."""
+        return rows if self.inverse_gram is None else rows @ self.inverse_gram
+
+    def coordinates(self, y: Array) -> Array:
+        return self.solved((self.shares * y) @ self.z)
+
+    def fitted(self, y: Array) -> Array:
+        return self.coordinates(y) @ self.z.T
+
+    def pulls(self, directions: Array) -> Array:
+        """c for each direction, per share of the weight."""
+        return np.ascontiguousarray(self.solved(directions) @ self.z.T)
+
+    @property
+    def batch(self) -> int:
+        """How many directions to take at once: few stay in the cache, but each batch reads Z."""
+        n, k = self.z.shape
+        return max(2**16 // n, min(k // 2, 2**22 // n), 1)
+
+
+class Reach(NamedTuple):
+    """How far c·y can fall below and rise above c·mid, shape (m, 2), as estimated from a sample."""
+
+    sides: Array
+    #: Its standard error, and its correlation with c·mid.
+    error: Array
+    correlation: Array
+
+    @classmethod
+    def none(cls, size: int) -> "Reach":
+        return cls(np.zeros((size, 2)), np.zeros(size), np.zeros(size))
 
 
 @dataclass(frozen=True)
 class Projection:
-    """Least squares or ridge regression as a linear map of the response.
+    """A linear map applied to intervals. Over all y within them, c·y covers c·mid ± |c|·spr."""
 
-    With P the rows' shares of the weight, the fitted values are Z Z'P y. Any coefficient or
-    prediction is then c·y with c = P Z d, for a *direction* d that depends on the predictors alone.
-    Over all y within the intervals it covers exactly c·mid ± |c|·spr.
-
-    A sparse Z cannot be orthonormal. G⁻¹ = (Z'P Z)⁻¹ then stands between Z and Z', or Z and d.
-    """
-
-    z: Any
-    weights: Array
+    map: LinearMap
     lower: Array
     upper: Array
-    #: A cᵢ below this share of the largest is zero, and lets no open end make a side infinite.
-    negligible: float = 1e-9
-    inverse_gram: Array | None = None
-
-    @cached_property
-    def _shares(self) -> Array:
-        return self.weights / self.weights.sum()
 
     @cached_property
     def _finite(self) -> tuple[Array, Array]:
@@ -49,78 +85,83 @@ class Projection:
         low, high = np.nan_to_num(np.fmin(low, high)), np.nan_to_num(np.fmax(low, high))
         return (low + high) / 2, (high - low) / 2
 
-    def at(self, directions: Array, y: Array) -> Array:
-        """c·y for each direction."""
-        return directions @ self._coordinates(y)
+    @cached_property
+    def _opened(self) -> Array:
+        return np.flatnonzero(np.isinf(self.lower) | np.isinf(self.upper))
 
-    def _coordinates(self, y: Array) -> Array:
-        return self._solved((self._shares * y) @ self.z)
+    @cached_property
+    def _resid(self) -> Array:
+        return self._finite[0] - self.map.fitted(self._finite[0])
 
-    def _solved(self, rows: Array) -> Array:
-        return rows if self.inverse_gram is None else rows @ self.inverse_gram
+    @cached_property
+    def is_exact(self) -> bool:
+        """Whether every interval is a point."""
+        return bool((self.lower == self.upper).all())
 
-    def _leverages(self, directions: Array) -> Array:
-        """c for each direction, per share of the weight."""
-        return self._solved(directions) @ self.z.T
+    def _batches(self, directions: Array) -> list[slice]:
+        step = self.map.batch
+        return [slice(first, first + step) for first in range(0, len(directions), step)]
 
     def ends(self, directions: Array) -> Array:
         """The least and the greatest c·y for each direction, shape (m, 2)."""
-        mid, spr = self._finite
-        opened = np.flatnonzero(np.isinf(self.lower) | np.isinf(self.upper))
-        below, above = np.isinf(self.lower[opened]), np.isinf(self.upper[opened])
-        reach = np.empty((len(directions), 2))
-        for part in self._blocks(directions):
-            c = self._leverages(directions[part])
-            reach[part] = (np.abs(c) @ (self._shares * spr))[:, None]
-            if len(opened):
-                sign = self._signs(c)[:, opened]
-                for side, way in enumerate((-1, 1)):
-                    free = (sign == way) & above | (sign == -way) & below
-                    reach[part, side][free.any(axis=1)] = np.inf
-        return self.at(directions, mid)[:, None] + reach * [-1, 1]
+        sides = np.zeros((len(directions), 2))
+        for part in () if self.is_exact else self._batches(directions):
+            sides[part] = self._sides(self.map.pulls(directions[part]))
+        return (directions @ self.map.coordinates(self._finite[0]))[:, None] + sides * [-1, 1]
 
-    def _signs(self, c: Array) -> Array:
-        size = np.abs(c)
-        return np.sign(c) * (size > self.negligible * size.max(axis=1, keepdims=True))
+    def _sides(self, c: Array) -> Array:
+        sides = np.repeat((np.abs(c) @ (self.map.shares * self._finite[1]))[:, None], 2, axis=1)
+        if len(opened := self._opened):
+            below, above = np.isinf(self.lower[opened]), np.isinf(self.upper[opened])
+            sign = _signs(c)[:, opened]
+            for side, way in enumerate((-1, 1)):
+                sides[((sign == way) & above | (sign == -way) & below).any(axis=1), side] = np.inf
+        return sides
+
+    def reach(self, directions: Array, covariance: Covariance) -> Reach:
+        """The reach in each direction, with its sandwich error before any correction."""
+        found = Reach.none(len(directions))
+        for part in () if self.is_exact else self._batches(directions):
+            c = self.map.pulls(directions[part])
+            central, outward = self._scores(c)
+            first, second, joint = (
+                covariance.variances(each.T) for each in (central, outward, central + outward)
+            )
+            found.sides[part], found.error[part] = self._sides(c), np.sqrt(second)
+            product = np.where(first * second > 0, np.sqrt(first * second), np.inf)
+            found.correlation[part] = np.clip((joint - first - second) / 2 / product, -1, 1)
+        return found._replace(error=found.error / covariance.sampling.weights.sum())
+
+    def _scores(self, c: Array) -> tuple[Array, Array]:
+        """Each row's influence on c·mid and on the reach, which is the fit to sign(c) · spr."""
+        outward = _signs(c) * self._finite[1]
+        return c * self._resid, c * (outward - self.map.fitted(outward))
 
     def scores(self, directions: Array) -> Array:
         """Each row's influence on all the lower ends, then the upper, per share of the weight."""
-        n, m = len(self.weights), len(directions)
+        n, m = len(self.lower), len(directions)
         memory.require(
             4 * n * m, f"The errors of {count(m, 'bound')}", "Use fewer terms or levels."
         )
         scores = np.empty((2, m, n))
-        for part in self._blocks(directions):
-            scores[:, part] = self._corner_scores(directions[part])
+        for part in self._batches(directions):
+            central, outward = self._scores(self.map.pulls(directions[part]))
+            scores[:, part] = central - outward, central + outward
         return scores.reshape(2 * m, n).T
-
-    def errors(self, directions: Array, covariance: Covariance) -> Array:
-        """The sandwich errors of the two ends for each direction, before any correction."""
-        variances = [
-            [covariance.variances(side.T) for side in self._corner_scores(directions[part])]
-            for part in self._blocks(directions)
-        ]
-        return np.sqrt(np.hstack(variances).T) / self.weights.sum()
-
-    def _corner_scores(self, directions: Array) -> list[Array]:
-        """Each end is the fit to one corner response, and so has that fit's influence."""
-        (mid, spr), c = self._finite, np.ascontiguousarray(self._leverages(directions))
-        reach = self._signs(c) * spr
-        corners = mid - reach, mid + reach
-        return [c * (y - self._coordinates(y) @ self.z.T) for y in corners]
-
-    def _blocks(self, directions: Array) -> list[slice]:
-        step = max(2**20 // len(self.weights), 1)
-        return [slice(first, first + step) for first in range(0, len(directions), step)]
 
     def for_rows(self, x: Predictors, compute: Callable[[Predictors], Array]) -> Array:
         """``compute`` on each distinct row of x once, a few thousand rows at a time."""
         offset = np.zeros(len(x)) if x.offset is None else x.offset
         first, place = distinct_rows([offset, *x.lower.T]) or (np.arange(len(x)), slice(None))
-        if len(first) * len(self.weights) > MAX_PAIRS:
+        if len(first) * len(self.lower) > MAX_PAIRS:
             raise TooLargeError(
-                f"Bounds for {len(first):,} distinct rows from a fit to {len(self.weights):,} rows "
+                f"Bounds for {len(first):,} distinct rows from a fit to {len(self.lower):,} rows "
                 f"take more than the limit of {MAX_PAIRS:.0e} pairs. Predict for fewer rows."
             )
-        parts = np.array_split(first, -(-len(first) // 4096))
-        return np.concatenate([compute(x.take(part)) for part in parts])[place]
+        parts = blocks(len(first), max(self.map.z.shape[1], 1024), cells=2**22)
+        return np.concatenate([compute(x.take(first[part])) for part in parts])[place]
+
+
+def _signs(c: Array) -> Array:
+    size = np.abs(c)
+    return np.sign(c) * (size > _NEGLIGIBLE * size.max(axis=1, keepdims=True))

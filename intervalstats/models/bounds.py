@@ -1,8 +1,10 @@
 """Sharp bounds on the least-squares coefficients and predictions."""
 
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from operator import attrgetter
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -16,18 +18,17 @@ from intervalstats.inference.covariance import Covariance
 from intervalstats.inference.estimate import Equation, Estimate, Influence
 from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.function import Line, Outcome, Parameters, RegressionFunction
-from intervalstats.inference.identification import (
-    DirectionOfPrediction,
-    Directions,
-    EstimatedRange,
-    PartlyIdentified,
-)
-from intervalstats.inference.projection import Projection
+from intervalstats.inference.identification import Centre, EstimatedRange, PartlyIdentified
+from intervalstats.inference.projection import LinearMap, Projection, Reach
+from intervalstats.inference.replicates import ByReplicates
 from intervalstats.inference.statistics import Contrast
 from intervalstats.models.base import model_class, require_bounded
-from intervalstats.models.hidden_point import PointEstimator, PointModel
+from intervalstats.models.hidden_point import PointEstimator, PointModel, line_of
+from intervalstats.models.slack import SlackResults, breakdown_note
+from intervalstats.report import tables
 from intervalstats.report.cells import Cell, Numbers, figure
-from intervalstats.report.summary import Table
+from intervalstats.report.summary import Summary, Table
+from intervalstats.results.prediction import Prediction
 from intervalstats.results.report import Report
 from intervalstats.results.results import Results
 from intervalstats.solvers.least_squares import QR
@@ -41,15 +42,15 @@ class LinearBounds(RegressionFunction, Influence):
 
     qr: QR
     projection: Projection
+    total_weight: float
 
     parts, least_squares, has_model = ENDS, True, False
 
-    def directions(self, x: Predictors) -> Array:
-        return dense(self.qr.whiten(x.stored_mid))
-
     def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
-        projection = self.projection
-        lower, upper = projection.for_rows(x, lambda rows: projection.ends(self.directions(rows))).T
+        def ends(rows: Predictors) -> Array:
+            return self.projection.ends(dense(self.qr.whiten(rows.stored_mid)))
+
+        lower, upper = self.projection.for_rows(x, ends).T
         return [(upper + lower) / 2, (upper - lower) / 2]
 
     def combine(self, *indices: Array) -> Array:
@@ -57,13 +58,10 @@ class LinearBounds(RegressionFunction, Influence):
         return np.column_stack([centre - reach, centre + reach])
 
     def bread(self) -> Array:
-        return np.eye(2 * len(self.qr.whitener)) / self.projection.weights.sum()
+        return np.eye(2 * len(self.qr.whitener)) / self.total_weight
 
     def scores(self) -> Array:
         return self.projection.scores(self.qr.whitener)
-
-    def errors(self, covariance: Covariance) -> Array:
-        return self.projection.errors(self.qr.whitener, covariance).T.ravel()
 
 
 @dataclass(frozen=True)
@@ -75,78 +73,112 @@ class BoundsEstimate(Estimate):
         return Estimate(self.equations, Line())
 
 
-class _SharpBounds(PartlyIdentified):
-    """Each end is itself a least-squares fit, and has that fit's sandwich error."""
-
-    def _end_errors(self, directions: Array, central: Array) -> Array:
-        correction = self.covariance.correction(directions.shape[1], least_squares=True)
-        return self.projection.errors(directions, self.covariance) * np.sqrt(correction)
-
-    @property
-    def notes(self) -> list[str]:
-        return ["The estimates are those of least squares on the mids.", *super().notes]
-
-
 class _EndInference(Derived):
     """The errors of the two bounds, by formula or by replicates, and the limits beyond them."""
 
-    def __init__(self, source: Inference, bounds: LinearBounds, sample: Sample) -> None:
+    def __init__(
+        self, source: Inference, covariance: Covariance, bounds: LinearBounds, sample: Sample
+    ) -> None:
         super().__init__(source)
-        self.bounds, self.sample = bounds, sample
+        mids = linear.Regression(attrgetter("stored_mid"), sample.mid, bounds.qr)
+        influence = linear.LeastSquaresInfluence({"": mids}, sample)
+        centre = ByFormula(replace(line_of(bounds.qr, sample.x), influence=influence), covariance)
+        self.covariance = covariance
+        self._tested = PartlyIdentified(
+            centre,
+            partial(_centre, centre, bounds),
+            "The estimates are those of least squares on the mids.",
+        )
+
+    def assuming(self, slack: float) -> Self:
+        other = copy(self)
+        other._tested = self._tested.assuming(slack)
+        return other
 
     @property
-    def tested(self) -> Inference:
+    def slack(self) -> float:
+        return self._tested.slack
+
+    @property
+    def tested(self) -> PartlyIdentified:
         """Tests, effects and bands come from the formula, under the bootstrap's design if any.
 
         Each replicate would otherwise have to hold a copy of the data.
         """
-        bounds, sample = self.bounds, self.sample
-        mids = linear.Regression(attrgetter("stored_mid"), sample.mid, bounds.qr)
-        equation = replace(self.estimate.equations["lower"], coef=mids.coef)
-        influence = linear.LeastSquaresInfluence({"": mids}, sample)
-        centre = ByFormula(Estimate({"": equation}, Line(), influence=influence), self.covariance)
-        directions = Directions(
-            {"": replace(equation, coef=bounds.qr.whitener)},
-            DirectionOfPrediction(bounds.directions),
-        )
-        return _SharpBounds(centre, centre, sample.mid, bounds.projection, directions)
+        return self._tested
+
+    @property
+    def _teller(self) -> Inference:
+        """Where the coefficients' errors come from."""
+        return self.source if isinstance(self.source, ByReplicates) else self._tested.source
+
+    @property
+    def label(self) -> str:
+        return self._teller.label
+
+    @property
+    def notes(self) -> list[str]:
+        return self._tested.assumption + self._teller.notes
 
     @property
     def predicts(self) -> bool:
-        return True
+        return self._tested.predicts
+
+    @cached_property
+    def coefficient_range(self) -> EstimatedRange:
+        if not isinstance(self.source, ByReplicates):
+            return self._tested.coefficient_range
+        (lower, upper), roots = np.split(self.estimate.coef, 2), np.split(self.source.root, 2)
+        central, outward = (roots[1] + roots[0]) / 2, (roots[1] - roots[0]) / 2
+        error, reach_error = (np.linalg.norm(root, axis=1) for root in (central, outward))
+        product = np.where(error * reach_error > 0, error * reach_error, np.inf)
+        sides = np.column_stack([(upper - lower) / 2] * 2)
+        reach = Reach(sides, reach_error, (central * outward).sum(axis=1) / product)
+        centre = (lower + upper) / 2
+        return EstimatedRange(centre, error, self.source.least_df, reach, centre)
+
+    @cached_property
+    def root(self) -> Array:
+        """The source's correlations, with errors that have the corrections of the mids' fit."""
+        root, errors = self.source.root, self.coefficient_range.errors(1).T.ravel()
+        sizes = np.linalg.norm(root, axis=1)
+        return root * (errors / np.where(sizes > 0, sizes, 1))[:, None]
+
+    @property
+    def df(self) -> Array:
+        return np.resize(self.coefficient_range.df, len(self.estimate.coef))
 
     def coefficients(self, alpha: float) -> dict[str, Array]:
-        errors = self.errors(Contrast())
-        ends, by_end = (values.reshape(2, -1).T for values in (self.estimate.coef, errors))
-        low, high = np.tile(EstimatedRange(ends, by_end, self.least_df).limits(alpha).T, 2)
-        return {"std_err": errors, "conf_low": low, "conf_high": high}
+        found = self.coefficient_range
+        low, high = np.tile(found.limits(alpha, self.slack).T, 2)
+        return {
+            "std_err": found.errors(self.slack).T.ravel(),
+            "conf_low": low,
+            "conf_high": high,
+            "breakdown": np.tile(found.breakdown(alpha), 2),
+        }
 
     def band(self, x: Predictors, alpha: float, outcome: Outcome | None = None) -> Limits:
         """The confidence limits lie outside the bounds, so each end has a band on one side."""
-        ends, limits = self.estimate.predict(x), np.column_stack(self.tested.band(x, alpha))
-        return np.minimum(ends, limits), np.maximum(ends, limits)
+        lower, upper, low, high = self._tested.ends_and_limits(x, alpha).T
+        return np.column_stack([low, upper]), np.column_stack([lower, high])
 
     def prediction_columns(
         self, x: Predictors, alpha: float, name: str = "", outcome: Outcome | None = None
     ) -> dict[str, Array]:
-        low, high = self.band(x, alpha)
-        return {
-            "lower": high[:, 0],
-            "upper": low[:, 1],
-            "ci_lower": low[:, 0],
-            "ci_upper": high[:, 1],
-        }
+        columns = self._tested.ends_and_limits(x, alpha).T
+        return dict(zip((*ENDS, "ci_lower", "ci_upper"), columns, strict=True))
 
 
-class BoundsResults(Results["Bounds", BoundsEstimate]):
+def _centre(inference: Inference, bounds: LinearBounds) -> Centre:
+    return Centre(inference, bounds.projection, bounds.qr.whitener)
+
+
+class BoundsResults(SlackResults["Bounds", BoundsEstimate]):
     """Sharp bounds. ``params``, ``bse`` and predictions have ``lower`` and ``upper`` columns."""
 
     curve_name = "bounds"
     predicts_intervals = True
-
-    @property
-    def _names(self) -> list[str]:
-        return list(self._fit.equations["lower"].names)
 
     def _by_end(self, values: Any) -> pd.DataFrame:
         return pd.DataFrame(np.reshape(values, (2, -1)).T, self._names, ENDS)
@@ -159,7 +191,7 @@ class BoundsResults(Results["Bounds", BoundsEstimate]):
     @property
     def bse(self) -> pd.DataFrame:
         """The standard error of each bound."""
-        return self._by_end(super().bse.to_numpy())
+        return self._by_end(self._range.errors(1).T)
 
     @property
     def resid(self) -> pd.DataFrame:
@@ -167,36 +199,69 @@ class BoundsResults(Results["Bounds", BoundsEstimate]):
         sample = self.model.sample
         return self._by_row(np.column_stack([sample.lower, sample.upper]) - self._fitted[:, ::-1])
 
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+    def conf_int(self, alpha: float = 0.05, slack: float = 1) -> pd.DataFrame:
         """Give Imbens–Manski confidence limits for the coefficients.
 
         Parameters
         ----------
         alpha : float
             The intervals have the level ``1 - alpha``.
+        slack : float
+            The limits hold if each hidden value's expectation lies within this share of its
+            half-width from the mid. 1 assumes nothing, and 0 takes the mids as unbiased.
 
         Returns
         -------
         DataFrame
-            The limits in the columns 0 and 1. They hold the true coefficient wherever it lies
-            between its bounds.
+            The limits in the columns 0 and 1.
         """
-        return super().conf_int(alpha).loc["lower"].rename_axis(None)
+        return self._assuming(slack)._limits(alpha)
+
+    def get_prediction(self, data: Any = None, slack: float = 1) -> Prediction:
+        """Give the bounds on each prediction, with the confidence limits beyond them.
+
+        Parameters
+        ----------
+        data : DataFrame, optional
+            The predictors. By default, the fitted rows.
+        slack : float
+            As for :meth:`conf_int`. It narrows the bounds too.
+
+        Returns
+        -------
+        Prediction
+            Call its ``summary_frame(alpha)`` for the table.
+        """
+        return Results.get_prediction(self._assuming(slack), data)
+
+    def summary(self, alpha: float = 0.05, slack: float = 1) -> Summary:
+        """Describe the model and the bounds on its coefficients.
+
+        Parameters
+        ----------
+        alpha : float
+            The confidence intervals have the level ``1 - alpha``.
+        slack : float
+            As for :meth:`conf_int`. It narrows the bounds too.
+
+        Returns
+        -------
+        Summary
+            A table to print. It also has ``as_html``, ``as_latex`` and ``as_csv``.
+        """
+        return Results.summary(self._assuming(slack), alpha)
 
     def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
-        def by_end(name: str) -> Array:
-            return self._by_end(tidy.reindex(columns=[name]).to_numpy()).to_numpy()
-
         report, sample = super()._report(tidy, alpha), self.model.sample
-        ends, errors = by_end("estimate"), by_end("std_err")
-        values = np.column_stack(
-            [ends, errors, by_end("conf_low")[:, 0], by_end("conf_high")[:, 0]]
-        )
-        header = ["", *ENDS, "se(lower)", "se(upper)", f"{100 - 100 * alpha:g}% from", "to"]
+        found, slack = self._inference.coefficient_range, self._inference.slack
+        ends, errors = found.ends(slack), found.errors(slack)
+        numbers = zip(ends, found.limits(alpha, slack), found.breakdown(alpha), strict=True)
         rows: list[list[Cell]] = [
-            [name, *map(figure, row)] for name, row in zip(self._names, values, strict=True)
+            [name, *map(figure, (*own, *limits)), figure(breakdown, ".2f")]
+            for name, (own, limits, breakdown) in zip(self._names, numbers, strict=True)
         ]
-        report.tables = [Table(header, rows)]
+        report.tables = [Table(["", *ENDS, *tables.limit_headings(alpha), "breakdown"], rows)]
+        report.table_notes = [breakdown_note(alpha)]
         report.cells = {
             ("", name): (Numbers("[{}, {}]", tuple(own)), Numbers("({}, {})", tuple(error)))
             for name, own, error in zip(self._names, ends, errors, strict=True)
@@ -207,7 +272,7 @@ class BoundsResults(Results["Bounds", BoundsEstimate]):
         ]
         report.notes = [
             "Each coefficient can be anywhere between its bounds, depending on where the hidden "
-            "values lie in their intervals. The confidence limits add sampling error to that."
+            "values lie. The confidence limits add sampling error to that."
         ]
         return report
 
@@ -217,9 +282,10 @@ class BoundsEstimator(PointEstimator[BoundsEstimate]):
     def estimate(self, sample: Sample) -> BoundsEstimate:
         x, points = sample.x, sample.x.stored_mid
         qr = linear.factorise(points, sample.mid, sample, x.names, "")
-        rows = qr.whiten(points), sample.weights, sample.lower, sample.upper
-        projection = Projection(*rows, inverse_gram=qr.inverse_gram if x.is_sparse else None)
-        ends, bounds = projection.ends(qr.whitener).T, LinearBounds(qr, projection)
+        total, inverse_gram = sample.weights.sum(), qr.inverse_gram if x.is_sparse else None
+        fit = LinearMap(qr.whiten(points), sample.weights / total, inverse_gram)
+        projection = Projection(fit, sample.lower, sample.upper)
+        ends, bounds = projection.ends(qr.whitener).T, LinearBounds(qr, projection, total)
         equations = {
             end: Equation.of(x.columns, x.intercept, ends[k]) for k, end in enumerate(ENDS)
         }
@@ -269,13 +335,13 @@ class Bounds(PointModel[BoundsEstimator, BoundsResults]):
 
     def by_formula(self, estimate: BoundsEstimate, covariance: Covariance) -> Inference:
         """:meta private:"""
-        return self.by_replicates(estimate, ByFormula(estimate, covariance))
+        source, sample = ByFormula(estimate, covariance), self.estimator.net_of_offset(self.sample)
+        return _EndInference(source, covariance, estimate.function, sample)
 
-    def by_replicates(self, estimate: BoundsEstimate, replicates: Inference) -> Inference:
+    def by_replicates(self, estimate: BoundsEstimate, replicates: ByReplicates) -> Inference:
         """:meta private:"""
-        return _EndInference(
-            replicates, estimate.function, self.estimator.net_of_offset(self.sample)
-        )
+        sample = self.estimator.net_of_offset(self.sample)
+        return _EndInference(replicates, replicates.covariance, estimate.function, sample)
 
     def _check(self, sample: Sample) -> None:
         require_bounded(

@@ -1,5 +1,6 @@
 """What the models for a hidden point share."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,8 +9,12 @@ from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
+from intervalstats.inference import linear
+from intervalstats.inference.estimate import Equation, Estimate
 from intervalstats.inference.estimator import E, Estimator
+from intervalstats.inference.function import Line
 from intervalstats.models.base import Model, R, T
+from intervalstats.solvers.least_squares import QR
 
 
 class PointModel(Model[T, R]):
@@ -43,3 +48,24 @@ class PointEstimator(Estimator[E]):
             "rmse_min": nearest**2,
             "rmse_max": farthest**2,
         }
+
+
+@dataclass(eq=False)
+class MidsEstimator(PointEstimator[Estimate]):
+    """Least squares on the mids. The columns that are not ``kept`` get the coefficient zero."""
+
+    kept: Array | None = None
+
+    def estimate(self, sample: Sample) -> Estimate:
+        x, names = sample.x.stored_mid, sample.x.names
+        if self.kept is not None:
+            x, names = x[:, self.kept], tuple(names[j] for j in self.kept)
+        return line_of(linear.factorise(x, sample.mid, sample, names, ""), sample.x, self.kept)
+
+
+def line_of(qr: QR, x: Predictors, kept: Array | None = None) -> Estimate:
+    """The least-squares line on all the columns of x, or on those that are kept."""
+    slopes = np.zeros(len(x.columns))
+    slopes[slice(None) if kept is None else kept] = qr.slopes
+    coef = np.append(qr.with_constant(qr.slopes)[: x.intercept], slopes)
+    return Estimate({"": Equation.of(x.columns, x.intercept, coef)}, Line())

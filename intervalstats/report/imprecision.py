@@ -1,4 +1,4 @@
-"""A fitted curve within its bands: the range left open, sampling variation, and their sum."""
+"""The range that the intervals leave open, and the confidence limits beyond it."""
 
 from typing import Any
 
@@ -6,18 +6,32 @@ import numpy as np
 
 from intervalstats.arrays import Array
 from intervalstats.report import canvas, plots
-from intervalstats.report.canvas import SECOND, Axes
+from intervalstats.report.canvas import FIT, SECOND, Axes
 
-_OPACITY = {"light": 0.16, "dark": 0.55}
+#: A name and two ends, for either of the styles ``"light"`` and ``"dashed"``.
+Bands = dict[str, tuple[str, Any]]
 
 
-def draw(
-    ax: Axes, grid: Array, fitted: Array, name: str, bands: dict[str, Any], discrete: bool
-) -> None:
-    """``bands`` gives a name and two ends for any of ``"light"``, ``"dark"`` and ``"dashed"``."""
+def draw(ax: Axes, grid: Array, fitted: Array, name: str, bands: Bands, discrete: bool) -> None:
+    """A fitted curve within its bands."""
     plots.curve(ax, grid, fitted, None, discrete, (name, ""))
-    everything = [end for _, ends in bands.values() for end in ends]
-    span = canvas.limits(fitted, *everything)
+    _draw_bands(ax, grid, fitted, bands, discrete)
+
+
+def sensitivity(ax: Axes, slacks: Array, bands: Bands, breakdown: float, term: str) -> None:
+    """A coefficient's bands against the slack, and the point at which its limits reach zero."""
+    _draw_bands(ax, slacks, np.zeros(1), bands, discrete=False)
+    plots.zero_line(ax)
+    if 0 < breakdown <= 1:
+        ax.plot(breakdown, 0, "o", color=FIT, zorder=4, label=f"breakdown: {breakdown:.2f}")
+    ax.set_xlim(0, 1)
+    axis = "slack, from unbiased mids (0) to no assumption (1)"
+    canvas.label(ax, axis, f"coefficient of {term}")
+    canvas.legend(ax)
+
+
+def _draw_bands(ax: Axes, grid: Array, in_view: Array, bands: Bands, discrete: bool) -> None:
+    span = canvas.limits(in_view, *(end for _, ends in bands.values() for end in ends))
     far = 100 * (span[1] - span[0])  # an infinite end is drawn beyond the axes
     for style, (label, ends) in bands.items():
         label += " (unbounded)" * bool(np.isinf(ends).any())
@@ -29,9 +43,8 @@ def draw(
             both = np.concatenate([at, [np.nan], at]), np.insert(lines.ravel(), len(at), np.nan)
             ax.plot(*both, linestyle="--", linewidth=1, **look)
         elif discrete:
-            width = 0.6 if style == "light" else 0.25
-            ax.bar(grid, high - low, width, low, alpha=_OPACITY[style], **look)
+            ax.bar(grid, high - low, 0.6, low, alpha=0.2, **look)
         else:
-            ax.fill_between(grid, low, high, alpha=_OPACITY[style], linewidth=0, **look)
+            ax.fill_between(grid, low, high, alpha=0.2, linewidth=0, **look)
     if bands:
         ax.set_ylim(span)

@@ -1,5 +1,6 @@
 """The part of a support vector fit's results that shows what the intervals leave open."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import compress
 from typing import Any, Self
@@ -9,13 +10,19 @@ import pandas as pd
 
 from intervalstats import checks
 from intervalstats.arrays import Array
+from intervalstats.design.predictors import Predictors
 from intervalstats.effects.curves import Effect
+from intervalstats.errors import InputError, UnavailableError
+from intervalstats.inference.identification import Deferred, PartlyIdentified
+from intervalstats.inference.statistics import Contrast, Rowwise
+from intervalstats.models.slack import SlackResults
+from intervalstats.models.svr import tables
 from intervalstats.models.svr.estimator import SVREstimate
 from intervalstats.models.svr.smoother import Smoother
-from intervalstats.report import imprecision, tables
+from intervalstats.report import imprecision
 from intervalstats.report.canvas import Axes
-from intervalstats.report.cells import Cell, Numbers, figure
-from intervalstats.report.summary import Summary, Table
+from intervalstats.report.cells import Numbers
+from intervalstats.report.summary import Summary
 from intervalstats.report.tables import Hint
 from intervalstats.results import plots
 from intervalstats.results.prediction import Prediction
@@ -27,17 +34,31 @@ from intervalstats.wording import listing
 _NOTICEABLE = 0.1
 
 
-class ImpreciseResults(Results[Any, SVREstimate]):
+class ImpreciseResults(SlackResults[Any, SVREstimate]):
     """Ranges, and inference for the hidden values or for the rule's own fit."""
 
-    @cached_property
+    def __init__(self, *parts: Any) -> None:
+        super().__init__(*parts)
+        fit, rank = self._fit, self.model.estimator.rank
+        parts = fit.solution.function.kernel, fit.lam, fit.scaling, self.model.sample, rank
+        self._deferred_smoother = Deferred(partial(Smoother.of, *parts))
+
+    @property
     def _smoother(self) -> Smoother:
-        estimator = self.model.estimator
-        return Smoother.of(self._fit, estimator.net_of_offset(self.model.sample), estimator.rank)
+        return self._deferred_smoother.value
 
     @cached_property
     def _ranges(self) -> Array:
-        return self._smoother.coefficient_ranges()
+        smoother, sample = self._smoother, self.model.estimator.net_of_offset(self.model.sample)
+        return smoother.projection(sample).ends(smoother.coefficient_directions(sample.x.intercept))
+
+    def _prediction_ranges(self, x: Predictors) -> Array:
+        smoother, outcome = self._smoother, self._fit.outcome
+        projection = smoother.projection(self.model.estimator.net_of_offset(self.model.sample))
+        ends = projection.for_rows(
+            x, lambda rows: projection.ends(smoother.directions(Rowwise(outcome, rows)))
+        )
+        return ends if x.offset is None else ends + x.offset[:, None]
 
     @property
     def param_ranges(self) -> pd.DataFrame:
@@ -72,37 +93,108 @@ class ImpreciseResults(Results[Any, SVREstimate]):
         array([[5., 6.]])
         """
         new = self._rows(data)
-        return self._by_row(new.spread_out(self._smoother.prediction_ranges, (2,)), new.index)
+        return self._by_row(new.spread_out(self._prediction_ranges, (2,)), new.index)
+
+    @cached_property
+    def _for_own_fit(self) -> PartlyIdentified:
+        meaning = (
+            "The errors and limits show only how this rule's fit varies between samples, once it "
+            "is freed of the penalty's bias. They do not hold for the regression of the hidden "
+            "values."
+        )
+        replicates = self._bootstrapped()
+        recipe = replace(self._inference.deferred.recipe, target="fit")
+        return PartlyIdentified(replicates, recipe, meaning)
+
+    def _aimed_at(self, target: str, slack: float) -> Self:
+        if checks.choice("target", target, ("hidden", "fit")) == "hidden":
+            return self._assuming(slack)
+        if slack != 1:
+            raise InputError(
+                "slack is an assumption about the hidden values, and target='fit' says nothing of "
+                "those. Leave one of the two out."
+            )
+        return self._with(self._for_own_fit)
+
+    def _assuming(self, slack: float) -> Self:
+        if slack != 1 and not isinstance(self._inference, PartlyIdentified):
+            raise self._no_formula("Confidence limits under a slack")
+        return super()._assuming(slack)
 
     @property
-    def _is_for_hidden(self) -> bool:
-        return self._replicates is not None and self._inference is not self._replicates
+    def bse(self) -> pd.Series:
+        """How much the rule's own coefficients vary between samples, after :meth:`bootstrap`.
 
-    def _aimed_at(self, target: str) -> Self:
-        if checks.choice("target", target, ("hidden", "fit")) == "hidden":
-            return self
-        return type(self)(self.model, self._fit, self._bootstrapped(), self._replicates)
+        A coefficient over this error is no test for the hidden values. See ``breakdown``.
+        """
+        self._require_coefficients()
+        if self._inference.is_own:
+            return pd.Series(self._range.error, self._names, copy=True)
+        if self._replicates is None:
+            raise self._no_ratio("Standard errors of this rule's own fit need .bootstrap(), and a")
+        return pd.Series(self._replicates.errors(Contrast()), self._names)
 
-    def conf_int(self, alpha: float = 0.05, target: str = "hidden") -> pd.DataFrame:
-        """Give confidence limits for the coefficients, after :meth:`bootstrap`.
+    @property
+    def tvalues(self) -> pd.Series:
+        """Each coefficient over its error, for exact data and a penalty that has moved nothing."""
+        self._require_coefficients()
+        if not self._inference.is_own:
+            raise self._no_ratio("This fit has no t statistics, and so no stars: a")
+        return pd.Series(self._range.test(0)[0], self._names)
+
+    def _no_ratio(self, opening: str) -> UnavailableError:
+        return UnavailableError(
+            f"{opening} coefficient over its error is no test here, because the rule or the "
+            "penalty has moved it. Use conf_int() and breakdown. For a table of several models, "
+            "use intervalstats.compare."
+        )
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """The α at which each coefficient's limits reach zero, in the worst case.
+
+        It is near 1 whenever some hidden values would give zero, however far-fetched they are.
+        That is no sign of a weak effect, so no table shows it. See ``breakdown``.
+        """
+        return pd.Series(self._range.test(0)[1], self._names)
+
+    def conf_int(
+        self, alpha: float = 0.05, target: str = "hidden", slack: float = 1
+    ) -> pd.DataFrame:
+        """Give confidence limits for the coefficients.
 
         Parameters
         ----------
         alpha : float
             The intervals have the level ``1 - alpha``.
         target : {"hidden", "fit"}
-            By default the limits hold for the regression of the hidden values, wherever those lie
-            in their intervals. ``"fit"`` shows only how the rule's own fit varies between samples.
+            By default the limits hold for the regression of the hidden values. After
+            :meth:`bootstrap`, ``"fit"`` gives those for what this rule would find in a very large
+            sample.
+        slack : float
+            The limits hold if each hidden value's expectation lies within this share of its
+            half-width from the mid. 1 assumes nothing, and 0 takes the mids as unbiased.
 
         Returns
         -------
         DataFrame
             The limits in the columns 0 and 1, as in statsmodels.
-        """
-        return Results.conf_int(self._aimed_at(target), alpha)
 
-    def get_prediction(self, data: Any = None, target: str = "hidden") -> Prediction:
-        """Predict, with a confidence interval for each prediction, after :meth:`bootstrap`.
+        Examples
+        --------
+        >>> import intervalstats as ism, intervalstats.formula.api as ismf
+        >>> fit = ismf.svr("[ql, qh] ~ alcohol", ism.datasets.load_wine()).fit()
+        >>> fit.conf_int(slack=0.5).loc["alcohol"].round(2).tolist()
+        [0.14, 0.58]
+        """
+        return self._aimed_at(target, slack)._limits(alpha)
+
+    def get_prediction(
+        self, data: Any = None, target: str = "hidden", slack: float = 1
+    ) -> Prediction:
+        """Predict, with a confidence interval for each prediction.
+
+        A kernel that is not linear needs :meth:`bootstrap` first.
 
         Parameters
         ----------
@@ -110,15 +202,17 @@ class ImpreciseResults(Results[Any, SVREstimate]):
             The predictors. By default, the fitted rows.
         target : {"hidden", "fit"}
             As for :meth:`conf_int`.
+        slack : float
+            As for :meth:`conf_int`.
 
         Returns
         -------
         Prediction
             Call its ``summary_frame(alpha)`` for the table.
         """
-        return Results.get_prediction(self._aimed_at(target), data)
+        return Results.get_prediction(self._aimed_at(target, slack), data)
 
-    def summary(self, alpha: float = 0.05, target: str = "hidden") -> Summary:
+    def summary(self, alpha: float = 0.05, target: str = "hidden", slack: float = 1) -> Summary:
         """Describe the model, its fit and its coefficients.
 
         Parameters
@@ -127,53 +221,57 @@ class ImpreciseResults(Results[Any, SVREstimate]):
             The confidence intervals have the level ``1 - alpha``.
         target : {"hidden", "fit"}
             As for :meth:`conf_int`.
+        slack : float
+            As for :meth:`conf_int`.
 
         Returns
         -------
         Summary
             A table to print. It also has ``as_html``, ``as_latex`` and ``as_csv``.
         """
-        return Results.summary(self._aimed_at(target), alpha)
+        return Results.summary(self._aimed_at(target, slack), alpha)
 
     def _columns(self, alpha: float) -> dict[str, Array]:
         if not self._fit.equations:
             return {}
-        return {**super()._columns(alpha), "lower": self._ranges[:, 0], "upper": self._ranges[:, 1]}
+        columns, inference = super()._columns(alpha), self._inference
+        if not inference.centre.projection.is_exact:
+            return {**columns, "lower": self._ranges[:, 0], "upper": self._ranges[:, 1]}
+        del columns["breakdown"]
+        if not inference.is_own:
+            found = inference.coefficient_range
+            columns["unpenalised"] = np.where(found.reach.sides.any(axis=1), np.nan, found.centre)
+        return columns
 
     def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
         report = super()._report(tidy, alpha)
         report.notes = self._imprecision_notes()
-        wanted = "confidence intervals and tests" if len(tidy) else "confidence bands"
-        advice = f"For {wanted}, call .bootstrap() on these results."
-        report.table_notes = [advice] * (self._replicates is None)
-        if len(tidy) and (self._replicates is None or self._is_for_hidden):
-            report.tables = [self._range_table(tidy, alpha)]
-        if len(tidy) and self._is_for_hidden:
-            for key, row in zip(self._fit.keys, tidy.itertuples(), strict=True):
-                limits = Numbers("[{}, {}]", (row.conf_low, row.conf_high))
-                report.cells[key] = report.cells[key][0], limits
-            report.cell_notes = ["In brackets below each estimate is its 95% confidence interval."]
+        if not len(tidy):
+            report.table_notes = self._curve_notes()
+        elif not self._inference.is_own:
+            table, report.table_notes = tables.coefficients(tidy, self._inference, alpha)
+            report.tables = [table]
+            if "conf_low" in tidy:
+                for key, row in zip(self._fit.keys, tidy.itertuples(), strict=True):
+                    limits = Numbers("[{}, {}]", (row.conf_low, row.conf_high))
+                    report.cells[key] = report.cells[key][0], limits
+                report.cell_notes = [
+                    "In brackets below each estimate is its 95% confidence interval."
+                ]
         return report
 
-    def _range_table(self, tidy: pd.DataFrame, alpha: float) -> Table:
-        header = ["", "coef", "range"]
-        rows: list[list[Cell]] = [
-            [row.term, figure(row.estimate), Numbers("[{}, {}]", (row.lower, row.upper))]
-            for row in tidy.itertuples()
-        ]
-        if self._is_for_hidden:
-            header += ["p-value", *tables.limit_headings(alpha)]
-            for cells, row in zip(rows, tidy.itertuples(), strict=True):
-                cells += [figure(row.pvalue, ".3f"), figure(row.conf_low), figure(row.conf_high)]
-        return Table(header, rows)
+    def _curve_notes(self) -> list[str]:
+        ranges = Hint(
+            "predict_range() and plot() show how far the curve can move as the hidden values move "
+            "within their intervals."
+        )
+        advice = Hint("For confidence bands, call .bootstrap() on these results.")
+        return [ranges] * bool(self.model.sample.spr.any()) + [advice] * (self._replicates is None)
 
     def _imprecision_notes(self) -> list[str]:
-        estimator, notes = self.model.estimator, []
-        if self._replicates is not None and not self._is_for_hidden:
-            return [
-                "Errors, p-values and intervals show only how this rule's fit varies between "
-                "samples. They do not hold for the regression of the hidden values."
-            ]
+        notes: list[str] = []
+        if self._fit.equations and self._inference.centre.projection.is_exact:
+            return notes
         if np.isinf(self.model.sample.spr).any():
             notes.append(
                 "An open end lets a hidden value be arbitrarily far out, so ranges and limits can "
@@ -185,21 +283,9 @@ class ImpreciseResults(Results[Any, SVREstimate]):
             notes.append(
                 f"The penalty pulls the estimate and the range of {names} towards zero, by up to "
                 f"{taken.max():.0%}, because lambda is large or the rows say "
-                "little about them. The confidence limits, and the bounds of ismf.bounds, are free "
-                "of the penalty."
+                "little about them. The confidence limits allow for that."
             )
-        if not self._fit.equations:
-            first = "predict_range() and plot() show how far the curve"
-        else:
-            first = "The range is how far a coefficient"
-        squared = estimator.loss == "squared" and not estimator.epsilon
-        meaning = Hint(
-            f"{first} can move as the hidden values move within their intervals. intreg narrows "
-            "it by assuming a distribution."
-            + " It is that of the squared loss with epsilon=0, so this fit can lie outside it."
-            * (not squared)
-        )
-        return [meaning, *notes]
+        return notes
 
     def plot(
         self,
@@ -207,11 +293,14 @@ class ImpreciseResults(Results[Any, SVREstimate]):
         x: str | None = None,
         alpha: float = 0.05,
         show_range: bool = True,
+        *,
+        target: str = "hidden",
+        slack: float = 1,
     ) -> Axes:
         """Draw the data and the fit, with the range that the intervals leave open as a light band.
 
-        After :meth:`bootstrap`, a darker band shows how the fit varies between samples, and dashed
-        lines the confidence band for the regression of the hidden values.
+        Dashed lines show the confidence band. A kernel that is not linear has one only after
+        :meth:`bootstrap`.
 
         Parameters
         ----------
@@ -223,24 +312,29 @@ class ImpreciseResults(Results[Any, SVREstimate]):
         alpha : float
             The bands have the level ``1 - alpha``.
         show_range : bool
-            Whether to draw the range. The paper's figures have none.
+            Whether to draw the range and, before a bootstrap, the band. The paper's figures have
+            neither.
+        target : {"hidden", "fit"}
+            As for :meth:`conf_int`.
+        slack : float
+            As for :meth:`conf_int`.
 
         Returns
         -------
         matplotlib.axes.Axes
             The axes.
         """
-        draw = partial(self._draw, alpha=alpha, show_range=checks.flag("show_range", show_range))
+        show_range = checks.flag("show_range", show_range)
+        draw = partial(self._aimed_at(target, slack)._draw, alpha=alpha, show_range=show_range)
         return plots.data_and_fit(self.model, draw, ax, x)
 
     def _draw(self, ax: Axes, effect: Effect, alpha: float, show_range: bool = True) -> Array:
         x, alpha = effect.predictors, checks.proportion("alpha", alpha)
-        bands, level = {}, f"{100 * (1 - alpha):g}%"
+        bands: imprecision.Bands = {}
         if show_range and self.model.sample.spr.any():
-            bands["light"] = "range left open", tuple(self._smoother.prediction_ranges(x).T)
-        if self._replicates is not None:
-            bands["dark"] = "sampling variation", self._replicates.band(x, alpha)
-            bands["dashed"] = f"{level} confidence band", self._inference.band(x, alpha)
+            bands["light"] = "range left open", self._prediction_ranges(x).T
+        if (show_range or self._replicates is not None) and self._inference.predicts:
+            bands["dashed"] = self._inference.band_name(alpha), self._inference.band(x, alpha)
         fitted = self._fit.predict(x)
         imprecision.draw(ax, effect.grid, fitted, self.curve_name, bands, effect.levels is not None)
         return fitted

@@ -6,13 +6,16 @@ from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
 from intervalstats.inference.base import Inference
 from intervalstats.inference.covariance import Covariance
+from intervalstats.inference.formula import ByFormula
+from intervalstats.inference.identification import PartlyIdentified
 from intervalstats.inference.replicates import ByReplicates
 from intervalstats.models.base import model_class, require_bounded
 from intervalstats.models.hidden_point import PointModel
 from intervalstats.models.svr.estimator import SVREstimate, SVREstimator
-from intervalstats.models.svr.hidden import hidden_regression
+from intervalstats.models.svr.hidden import CentreRecipe, LateReplicates
 from intervalstats.models.svr.options import WIDTH_KERNELS, SVROptions, check_lam
 from intervalstats.models.svr.results import SVRResults
+from intervalstats.resampling.bootstrap import Scheme
 
 
 @model_class
@@ -101,9 +104,33 @@ class SVR(SVROptions, PointModel[SVREstimator, SVRResults]):
                 "but the open ends leave its coefficients unbounded.",
             )
 
+    def has_formula(self, estimate: SVREstimate) -> bool:
+        """:meta private:"""
+        return bool(estimate.equations)
+
+    def by_formula(self, estimate: SVREstimate, covariance: Covariance) -> Inference:
+        """:meta private:"""
+        own = ByFormula(estimate, covariance)
+        if not self.has_formula(estimate):
+            return own
+        return PartlyIdentified(
+            own, CentreRecipe(self.estimator, estimate, self.sample, covariance)
+        )
+
+    def resample(self, estimate: SVREstimate, scheme: Scheme) -> ByReplicates:
+        """The rule's own replicates, which the default limits do not need.
+
+        :meta private:
+        """
+        return LateReplicates(self.estimator.tuned(estimate).fit, self.sample, estimate, scheme)
+
     def by_replicates(self, estimate: SVREstimate, replicates: ByReplicates) -> Inference:
         """:meta private:"""
-        return hidden_regression(self.estimator, estimate, self.sample, replicates)
+        design = replicates.covariance, replicates.scheme
+        recipe = CentreRecipe(self.estimator, estimate, self.sample, *design)
+        inference = PartlyIdentified(replicates, recipe)
+        _ = inference.centre  # so that bootstrap() does the work, and not a later call
+        return inference
 
     def fit_path(self, lams: Iterable[float]) -> list[SVRResults]:
         """Fit the model at each of several penalties.

@@ -181,6 +181,7 @@ class SVRResults(ImpreciseResults):
             facts.append(("delta", figure(fit.loss.delta, ".4g")))
         facts += [
             ("epsilon", figure(model.epsilon, ".4g")),
+            ("Scaling", "standardised" if model.scale else "none"),
             ("Kernel", model._kernel_name),
             ("k(x, x')", fit.solution.function.kernel.formula),
             ("lambda", tuned(self.lam, model.lam or (None if fit.search else self.lam))),
@@ -193,7 +194,9 @@ class SVRResults(ImpreciseResults):
 
     def _measures(self) -> list[Fact]:
         lower, upper = self.risk_bounds
+        hits = mean(self._distance("minimin") == 0, self.model.sample.weights)
         return [
+            *[Measure("Hit rate", figure(hits, ".3f"))] * bool(self.model.sample.spr.any()),
             Measure("Lower risk", lower),
             Measure("Upper risk", upper),
             ("Support vectors", int(np.count_nonzero(self._fit.solution.alpha))),
@@ -203,8 +206,6 @@ class SVRResults(ImpreciseResults):
 
     def _fit_notes(self) -> list[str]:
         fit, notes = self._fit, list[str]()
-        if self.model.estimator.scale:
-            notes.append(Hint("Lambda, the kernel and the objective refer to standardised data."))
         if fit.adaptation is not None:
             notes += _adaptation_notes(fit.adaptation)
         if self.margin:

@@ -1,131 +1,230 @@
 """Kernel ridge regression as a linear map, which shows what the intervals leave open."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy import linalg, sparse
 
 from intervalstats import memory
-from intervalstats.arrays import Array
+from intervalstats.arrays import Array, blocks
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
-from intervalstats.inference.identification import DirectionOfPrediction, Directions
-from intervalstats.inference.projection import Projection
-from intervalstats.kernels import Kernel, Polynomial
-from intervalstats.models.svr.estimator import SVREstimate
+from intervalstats.inference.estimate import Estimate
+from intervalstats.inference.function import Parameters, RegressionFunction
+from intervalstats.inference.projection import LinearMap, Projection
+from intervalstats.inference.statistics import Statistic
+from intervalstats.kernel.scaling import Scaling
+from intervalstats.kernels import Kernel, Polynomial, Projected
 from intervalstats.solvers.duplicates import distinct_rows
 from intervalstats.solvers.least_squares import QR
-from intervalstats.solvers.svr.factor import pivoted_cholesky
+from intervalstats.solvers.svr.factor import not_a_kernel, pivoted_cholesky
 from intervalstats.wording import count
+
+#: Beyond this many distinct rows, a factor may leave out a sliver of the kernel's diagonal.
+_EXACT_ROWS = 2000
+#: With P summing to one, leaving out the share ε of λ moves a fit by less than the share ε.
+_SLIVER = 1e-2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ridge(LinearMap):
+    """The squared-loss fit on features Z: G = Z'P Z + λI = R'R, and a direction is φ(x)."""
+
+    lam: float
+    root: Array
+
+    @classmethod
+    def of(cls, z: Array, shares: Array, lam: float, ill_scaled: bool = False) -> "Ridge":
+        ridge = np.eye(z.shape[1]) * lam
+        if ill_scaled:  # unscaled powers need the digits that a QR keeps
+            root = QR.of(z, np.zeros(len(z)), shares, intercept=False).root[:, :-1]
+            root = np.asarray(np.linalg.qr(np.vstack([root, np.sqrt(ridge)]), mode="r"))
+        else:
+            parts = (z[rows] * np.sqrt(shares[rows, None]) for rows in blocks(len(z), 64))
+            root = np.linalg.cholesky(sum((part.T @ part for part in parts), ridge)).T
+        return cls(z, shares, lam=lam, root=np.asfortranarray(root))
+
+    def solved(self, rows: Array) -> Array:
+        if not rows.size:
+            return rows
+        return linalg.cho_solve((self.root, False), rows.T, check_finite=False).T
+
+    def own_pulls(self) -> Array:
+        """Each row's pull on its own fitted value, per share of the weight."""
+        parts = (_forward(self.root.T, self.z[rows]) for rows in blocks(len(self.z), 64))
+        return np.concatenate([np.einsum("ij,ij->i", part, part) for part in parts])
+
+    def missed(self, directions: Array, diagonal: Array) -> Array:
+        """‖k(·, x) − Σ cᵢ k(·, xᵢ)‖², for the directions of predictions and their k(x, x)."""
+        shrunk = self.lam * self.solved(directions)
+        return diagonal - np.square(directions).sum(axis=1) + np.square(shrunk).sum(axis=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DualRidge(Ridge):
+    """The same fit for a kernel of high rank: G = K + λ P⁻¹, and a direction is k(x, ·).
+
+    K and P are those of the distinct rows. Z has a column for each, which is 1 / P in its rows.
+    """
+
+    def fitted(self, y: Array) -> Array:
+        means = (self.shares * y) @ self.z
+        return (means * self._totals - self.lam * self.solved(means)) @ self.z.T
+
+    @cached_property
+    def _totals(self) -> Array:
+        return 1 / self.z.max(axis=0).toarray().ravel()
+
+    def own_pulls(self) -> Array:
+        inverse = linalg.lapack.dtrtri(self.root)[0]
+        return self.z @ (1 - self.lam * np.einsum("ij,ij->i", inverse, inverse) / self._totals)
+
+    def missed(self, directions: Array, diagonal: Array) -> Array:
+        c = self.solved(directions)
+        return diagonal - ((directions + self.lam * c / self._totals) * c).sum(axis=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Centred(LinearMap):
+    """The mean ȳ, plus a ridge fit to y − ȳ. That adds (1 − Σⱼ cⱼ) Pᵢ to the ridge's cᵢ.
+
+    The last coordinate is ȳ. So a direction ends in 1 for a prediction, and in 0 for a difference.
+    """
+
+    ridge: Ridge
+
+    def coordinates(self, y: Array) -> Array:
+        mean = (y @ self.shares)[..., None]
+        return np.concatenate([self.ridge.coordinates(y - mean), mean], axis=-1)
+
+    def fitted(self, y: Array) -> Array:
+        mean = (y @ self.shares)[..., None]
+        return mean + self.ridge.fitted(y - mean)
+
+    def pulls(self, directions: Array) -> Array:
+        c = self.ridge.pulls(directions[:, :-1])
+        return c + (directions[:, -1] - c @ self.shares)[:, None]
 
 
 @dataclass(frozen=True)
-class Smoother:
-    """The squared-loss fit to points y, with a fit's kernel, penalty and scaling.
+class Smoother(RegressionFunction):
+    """The squared-loss fit to points, with a kernel, a penalty and a scaling of the predictors.
 
-    With features φ(x) and P the rows' shares of the weight, that fit is
-
-        f(x) = ȳ + φ(x) T T' Φ'P (y − ȳ),  where  T T' = (Φ'PΦ + λI)⁻¹,
-
-    and ȳ is the scaling's centre. So φ(x) T is the direction of the prediction at x.
+    As a regression function, its one index has a row for each row of x: the kernel's values at the
+    ``centres`` (or without any its features), and then a 1 if the response is centred.
     """
 
-    fit: SVREstimate
-    intercept: bool
-    features: Callable[[Array], Array]
-    whitener: Array
-    projection: Projection
+    kernel: Kernel
+    scaling: Scaling
+    ridge: Ridge
+    is_centred: bool
+    centres: Array | None = None
+    #: For features of low rank, the L with L L' = k(centres, centres): φ(x) = L⁻¹ k(centres, x).
+    corner: Array | None = None
 
     @classmethod
-    def of(cls, fit: SVREstimate, sample: Sample, rank: int | None) -> "Smoother":
-        """The map for a sample whose response is net of any offset."""
-        kernel, x = fit.solution.function.kernel, fit.scaling.predictors(sample.x)
-        features = _features(kernel, x, rank)
-        phi, shares = features(x), sample.weights / sample.weights.sum()
-        ridge = np.eye(phi.shape[1]) * fit.lam
-        if isinstance(kernel, Polynomial):  # unscaled powers need the digits that a QR keeps
-            root = QR.of(phi, np.zeros(len(phi)), shares, intercept=False).root[:, :-1]
-            root = np.asarray(np.linalg.qr(np.vstack([root, np.sqrt(ridge)]), mode="r"))
-        else:
-            root = np.linalg.cholesky((phi.T * shares) @ phi + ridge).T
-        whitener = solve_triangular(root, np.eye(len(root))) if len(root) else root
-        ends = sample.lower - fit.scaling.y_center, sample.upper - fit.scaling.y_center
-        return cls(
-            fit,
-            sample.x.intercept,
-            features,
-            whitener,
-            Projection(phi @ whitener, sample.weights, *ends),
-        )
+    def of(
+        cls, kernel: Kernel, lam: float, scaling: Scaling, sample: Sample, rank: int | None
+    ) -> "Smoother":
+        """With ``rank``, the kernel is approximated as the fit's own was."""
+        x, shares = scaling.predictors(sample.x), sample.weights / sample.weights.sum()
+        is_centred = sample.x.intercept and scaling.x_center is not None
+        if isinstance(kernel, Polynomial) and (
+            kernel.degree == 1 or (rank is None and kernel.dimension(x.shape[1]) <= len(x))
+        ):
+            return cls(kernel, scaling, Ridge.of(kernel.features(x), shares, lam, True), is_centred)
+        if isinstance(kernel, Projected):
+            ridge, corner = Ridge.of(kernel.features(x), shares, lam), linalg.inv(kernel.whitener)
+            return cls(kernel.kernel, scaling, ridge, is_centred, kernel.landmarks, corner)
 
-    @property
-    def directions(self) -> Directions:
-        equations = {}
-        for part, equation in self.fit.equations.items():
-            linear = replace(self.fit.scaling, y_center=0.0, y_unit=1.0)
-            coef = [linear.coefficients(column, self.intercept) for column in self.whitener.T]
-            equations[part] = replace(equation, coef=np.transpose(coef))
-        return Directions(equations, DirectionOfPrediction(self._prediction_directions))
+        distinct = None if rank else distinct_rows([np.zeros(len(x)), *x.T])
+        first, place = distinct or (np.arange(len(x)),) * 2
+        x, n = x[first], len(first)
+        most = min(rank or (n if n <= 250 else n // 6 + 60), n)
+        most = min(most, max(int(memory.available() / (32 * len(place))), 1))
+        tolerance = _SLIVER * lam * (rank is None and n > _EXACT_ROWS)
+        factor = pivoted_cholesky(kernel, x, most, rank is None and most < n, tolerance)
+        if rank or factor.complete:
+            z, corner = factor.features, factor.features[factor.pivots]
+            z = z if distinct is None else z[place]
+            ridge = Ridge.of(z, shares, lam, isinstance(kernel, Polynomial))
+            return cls(kernel, scaling, ridge, is_centred, x[factor.pivots], corner)
+        return cls(kernel, scaling, _dual(kernel, x, place, shares, lam), is_centred, x)
 
-    def _prediction_directions(self, x: Predictors) -> Array:
-        return self._at(x) @ self.whitener
+    @cached_property
+    def map(self) -> LinearMap:
+        ridge = self.ridge
+        return Centred(ridge.z, ridge.shares, ridge=ridge) if self.is_centred else ridge
 
-    def _at(self, x: Predictors) -> Array:
-        return self.features(self.fit.scaling.predictors(x))
+    def projection(self, sample: Sample) -> Projection:
+        """For the fitted rows, with a response that is net of any offset."""
+        return Projection(self.map, sample.lower, sample.upper)
 
-    def coefficient_ranges(self) -> Array:
-        at_centre = self.fit.scaling.coefficients(np.zeros(len(self.whitener)), self.intercept)
-        return self.projection.ends(self.directions.coef) + at_centre[:, None]
+    def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
+        rows, size = self.scaling.predictors(x), len(self.ridge.root)
+        values = np.ones((len(rows), size + self.is_centred))
+        for part in blocks(len(rows), size) if size else ():
+            if self.centres is None:
+                values[part, :size] = self.kernel.features(rows[part])
+            else:
+                values[part, :size] = self.kernel(rows[part], self.centres)
+        return [values]
+
+    def directions(self, statistic: Statistic) -> Array:
+        """The direction of each element of a statistic that is linear in the fit."""
+        values, size = statistic(_WithoutOffset({}, self)), len(self.ridge.root)
+        values = values.reshape(-1, values.shape[-1])
+        if self.corner is not None:  # done last, so that an average over rows needs it only once
+            values[:, :size] = _forward(self.corner, values[:, :size])
+        return values
+
+    def coefficient_directions(self, intercept: bool) -> Array:
+        """For the linear kernel, the directions of the coefficients in the data's units."""
+        linear, size = replace(self.scaling, y_center=0.0, y_unit=1.0), len(self.ridge.root)
+        columns = [linear.coefficients(each, intercept) for each in np.eye(size)]
+        return np.transpose(columns + [np.eye(size)[0]] * self.is_centred)
 
     def shrinkage(self) -> Array:
-        """The share of each coefficient of a line that the penalty takes: λ (Φ'PΦ + λI)⁻¹ⱼⱼ."""
-        shares = self.fit.lam * np.square(self.whitener).sum(axis=1)
-        if self.intercept and self.fit.scaling.x_center is not None:
-            shares[0] = 0  # centring frees the intercept from the pull towards zero
+        """The share of each coefficient of a line that the penalty takes: λ G⁻¹ⱼⱼ."""
+        shares = self.ridge.lam * np.diag(self.ridge.solved(np.eye(len(self.ridge.root))))
+        shares[: self.is_centred] = 0  # centring frees the intercept from the pull towards zero
         return shares
 
-    def prediction_ranges(self, x: Predictors) -> Array:
-        projection, directions = self.projection, self.directions
-        ends = projection.for_rows(x, lambda rows: projection.ends(directions.latent(rows)))
-        return ends + self.fit.scaling.y_center + (0 if x.offset is None else x.offset[:, None])
-
-    def unexplained(self, x: Predictors) -> Array:
-        """The part of k(x, x) that the fitted rows' features do not span."""
-        diagonal = self.fit.solution.function.kernel.diagonal(self.fit.scaling.predictors(x))
-        left = diagonal - np.square(self._at(x)).sum(axis=1)
+    def missed(self, x: Predictors, directions: Array) -> Array:
+        """The mean squared bias of each prediction, for a random f with the covariance k."""
+        diagonal = self.kernel.diagonal(self.scaling.predictors(x))
+        left = self.ridge.missed(directions[:, : len(self.ridge.root)], diagonal)
         return np.where(left > 1e-12 * diagonal, left, 0)
 
 
-def _features(kernel: Kernel, x: Array, rank: int | None) -> Callable[[Array], Array]:
-    """A φ with φ(a)·φ(b) = k(a, b) wherever b is a row of x; with ``rank``, the fit's own."""
-    n = len(x)
-    if (distinct := distinct_rows([np.zeros(n), *x.T])) is not None and rank is None:
-        x = x[distinct[0]]
-    if isinstance(kernel, Polynomial) and (
-        kernel.degree == 1 or (rank is None and kernel.dimension(x.shape[1]) <= len(x))
-    ):
-        return kernel.features
-    most = min(rank or len(x), len(x), max(int(memory.available() / (64 * n)), 1))
-    factor = pivoted_cholesky(kernel, x, most, give_up=False)
-    if rank is None and not factor.complete:
-        memory.require(
-            8 * n * len(x),
-            f"The range of a kernel of high rank on {count(n, 'row')}",
-            "Fit with rank=500, say, or draw the plot with show_range=False.",
-        )
-    return _Nystrom(kernel, x[factor.pivots], np.tril(factor.features[factor.pivots]))
+class _WithoutOffset(Estimate):
+    """A stand-in for a fit. A statistic that is linear in the fit gives its own direction here."""
+
+    def indices(self, x: Predictors) -> list[Array]:
+        return self.function.indices(self.parameters, x)
 
 
-@dataclass(frozen=True)
-class _Nystrom:
-    """φ(x) = L⁻¹ k(centres, x), where L L' is the centres' own kernel matrix."""
+def _forward(lower: Array, rows: Array) -> Array:
+    """L⁻¹ times each row."""
+    if not rows.size:
+        return rows
+    return linalg.solve_triangular(lower, rows.T, lower=True, check_finite=False).T
 
-    kernel: Kernel
-    centres: Array
-    root: Array
 
-    def __call__(self, x: Array) -> Array:
-        if not len(self.centres):
-            return np.zeros((len(x), 0))
-        return solve_triangular(self.root, self.kernel(self.centres, x), lower=True).T
+def _dual(kernel: Kernel, x: Array, place: Array, shares: Array, lam: float) -> DualRidge:
+    n, totals = len(x), np.bincount(place, shares)
+    memory.require(
+        2 * n * n,
+        f"The range of a kernel of high rank on {count(n, 'distinct row')}",
+        "Fit with rank=500, say, or draw the plot with show_range=False.",
+    )
+    gram = np.zeros((n, n))
+    for rows in blocks(n, n):  # the factorisation reads only one triangle
+        gram[rows, : rows.stop] = kernel(x[rows], x[: rows.stop])
+    gram[np.diag_indices(n)] += lam / totals
+    root, failed = linalg.lapack.dpotrf(gram.T, overwrite_a=True)
+    if failed:
+        raise not_a_kernel()
+    z = sparse.csr_array((1 / totals[place], (np.arange(len(place)), place)))
+    return DualRidge(z, shares, lam=lam, root=root)

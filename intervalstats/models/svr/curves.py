@@ -1,0 +1,116 @@
+"""The centre of a curve's confidence band, whose errors allow for the bias of its penalty."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from intervalstats.arrays import Array, blocks, mean
+from intervalstats.design.predictors import Predictors
+from intervalstats.design.sample import Sample
+from intervalstats.inference.estimate import Equation, Estimate
+from intervalstats.inference.function import Line, Parameters, RegressionFunction
+from intervalstats.inference.identification import Centre, EstimatedRange
+from intervalstats.inference.projection import Projection
+from intervalstats.inference.replicates import ByReplicates
+from intervalstats.inference.statistics import Contrast, Rowwise, Statistic
+from intervalstats.models.svr.smoother import Smoother
+from intervalstats.resampling.bootstrap import Scheme
+
+
+@dataclass(frozen=True)
+class CurveCentre(Centre):
+    """A curve with its replicates, and two measures of its bias.
+
+    The first is the fit to the residuals, which is large where the curve has been flattened. The
+    second, for predictions, grows away from the data (Wahba 1983). The penalty is the prior that f
+    is Gaussian with the covariance τ² k, where τ² = σ² / (nλ), and that gives the bias a variance.
+    """
+
+    smoother: Smoother
+    #: The coordinates of the fit to the residuals.
+    flattened: Array
+    tau: float
+
+    @classmethod
+    def of(
+        cls,
+        replicates: ByReplicates,
+        smoother: Smoother,
+        projection: Projection,
+        points: Sample,
+        resid: Array,
+        leverage: Array | None = None,
+    ) -> Self:
+        weights, y, sampling = points.weights, points.lower, points.sampling
+        n = sampling.size if sampling.is_frequency else weights.sum() ** 2 / (weights @ weights)
+        leverage = _leverage(smoother, points) if leverage is None else leverage
+        total = mean((y - mean(y, weights) * smoother.is_centred) ** 2, weights)
+        noise = min(mean(resid**2 / (1 - leverage), weights), total)
+        # However strong the penalty, the true f may be as large as the response.
+        size = mean(smoother.kernel.diagonal(smoother.scaling.predictors(points.x)), weights)
+        tau = np.sqrt(max(noise / (n * smoother.ridge.lam), total / (size or 1)))
+        flattened = smoother.map.coordinates(resid)
+        return cls(replicates, projection, np.zeros(0), smoother, flattened, tau)
+
+    def range_of(self, statistic: Statistic, shown: Array) -> EstimatedRange:
+        directions = self.smoother.directions(statistic)
+        centre, error = self._central(statistic, directions)
+        variance = error**2 + (directions @ self.flattened) ** 2
+        if isinstance(statistic, Rowwise):
+            variance += self.tau**2 * self.smoother.missed(statistic.x, directions)
+        reach = self.projection.reach(directions, self.inference.covariance)
+        return EstimatedRange(centre, np.sqrt(variance), self.df_of(statistic), reach, shown)
+
+    def _central(self, statistic: Statistic, directions: Array) -> tuple[Array, Array]:
+        return statistic(self.inference.estimate).ravel(), self.inference.errors(statistic).ravel()
+
+    def df_of(self, statistic: Statistic) -> Any:
+        return self.inference.least_df
+
+
+class _InCoordinates(CurveCentre):
+    """A squared-loss curve, whose estimate and replicates are the smoother's coordinates."""
+
+    def _central(self, statistic: Statistic, directions: Array) -> tuple[Array, Array]:
+        centre, error = super()._central(Contrast(directions), directions)
+        return centre + statistic(Estimate({}, _Zero())).ravel(), error  # the offset's part
+
+
+class _Zero(RegressionFunction):
+    def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
+        return [np.zeros(len(x))]
+
+
+def shared_centre(
+    smoother: Smoother, projection: Projection, points: Sample, scheme: Scheme
+) -> CurveCentre:
+    """The squared-loss curve through the points, with replicates that share its factorisation.
+
+    To first order, the weights w* in place of w add the fit to (w*/w − 1) r. Each residual r is the
+    one that the row would have if it were left out, which undoes its pull on the curve.
+    """
+    linear, leverage = smoother.map, _leverage(smoother, points)
+    centre, resid = linear.coordinates(points.lower), points.lower - linear.fitted(points.lower)
+    names, left_out = tuple(map(str, range(len(centre)))), resid / (1 - leverage)
+
+    def estimate(coordinates: Array) -> Estimate:
+        return Estimate({"": Equation(names, coordinates, names)}, Line())
+
+    drawn: list[Estimate] = []
+    for part in blocks(scheme.reps, len(resid), cells=2**22):
+        weights = np.array(
+            [scheme.weights(k, scheme.generator(k)) for k in range(scheme.reps)[part]]
+        )
+        drawn += map(
+            estimate, centre + linear.coordinates((weights / points.weights - 1) * left_out)
+        )
+    replicates = ByReplicates(estimate(centre), scheme, drawn, Counter())
+    return _InCoordinates.of(replicates, smoother, projection, points, resid, leverage)
+
+
+def _leverage(smoother: Smoother, points: Sample) -> Array:
+    """The share of each fitted value that is due to one observation in its own row."""
+    shares = 1 / points.weights.sum() if points.sampling.is_frequency else smoother.ridge.shares
+    return np.minimum(smoother.ridge.own_pulls() * shares, 1 - 1e-9)
