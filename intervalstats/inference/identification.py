@@ -130,6 +130,8 @@ class Centre:
     inference: Inference
     projection: Projection
     basis: Array
+    #: For a fit that is not a mean, the slack must hold of each value and not just on average.
+    is_mean: bool
 
     def range_of(self, statistic: Statistic, shown: Array) -> EstimatedRange:
         """The range of a statistic that is linear in the fit."""
@@ -154,7 +156,7 @@ class Centre:
 
 
 class Deferred(Generic[T]):
-    """Something large that is worked out when it is first needed. A pickle keeps only the recipe."""
+    """Something large, worked out when it is first needed. A pickle keeps only the recipe."""
 
     def __init__(self, recipe: Callable[[], T]) -> None:
         self.recipe = recipe
@@ -247,7 +249,8 @@ class PartlyIdentified(Derived):
         where = ", wherever those lie in their intervals"
         if self.slack < 1:
             near = f"within {100 * self.slack:g}% of a half-width from" if self.slack else "at"
-            where = f" only if those lie, on average, {near} their mids (slack={self.slack:g})"
+            lie = "lie, on average," if self.centre.is_mean else "all lie"
+            where = f" only if those {lie} {near} their mids (slack={self.slack:g})"
         note = f"The confidence limits hold for the regression of the hidden values{where}."
         return [note] * (not self.centre.projection.is_exact)
 
@@ -293,9 +296,6 @@ class PartlyIdentified(Derived):
     def band(self, x: Predictors, alpha: float, outcome: Outcome | None = None) -> Limits:
         low, high = self.ends_and_limits(x, alpha).T[2:]
         return low, high
-
-    def band_name(self, alpha: float) -> str:
-        return super().band_name(alpha) + f", slack {self.slack:g}" * (self.slack < 1)
 
     def wald(self, matrix: Array, null: Any = 0) -> Wald:
         """The least Wald statistic of any values within the ranges, which is conservative."""

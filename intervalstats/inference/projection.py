@@ -25,7 +25,7 @@ _NEGLIGIBLE = 1e-9
 class LinearMap:
     """Least squares on the columns Z, shape (n, k), as a linear map of the response.
 
-    With P the rows' shares of the weight and G = Z'P Z, the fit has the *coordinates* θ = G⁻¹ Z'P y.
+    With P the rows' shares of the weight and G = Z'P Z, its *coordinates* are θ = G⁻¹ Z'P y.
     Any coefficient or prediction is d·θ, for a *direction* d that depends on the predictors alone.
     That is c·y, with c = P Z G⁻¹ d. The last axis of each argument runs over the rows, or over Z's
     columns.

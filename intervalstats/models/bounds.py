@@ -21,7 +21,6 @@ from intervalstats.inference.function import Line, Outcome, Parameters, Regressi
 from intervalstats.inference.identification import Centre, EstimatedRange, PartlyIdentified
 from intervalstats.inference.projection import LinearMap, Projection, Reach
 from intervalstats.inference.replicates import ByReplicates
-from intervalstats.inference.statistics import Contrast
 from intervalstats.models.base import model_class, require_bounded
 from intervalstats.models.hidden_point import PointEstimator, PointModel, line_of
 from intervalstats.models.slack import SlackResults, breakdown_note
@@ -171,7 +170,7 @@ class _EndInference(Derived):
 
 
 def _centre(inference: Inference, bounds: LinearBounds) -> Centre:
-    return Centre(inference, bounds.projection, bounds.qr.whitener)
+    return Centre(inference, bounds.projection, bounds.qr.whitener, is_mean=True)
 
 
 class BoundsResults(SlackResults["Bounds", BoundsEstimate]):

@@ -1,4 +1,4 @@
-"""What the results of ``svr`` and ``bounds`` share: the slack, and how much of it a sign can bear."""
+"""What the results of ``svr`` and ``bounds`` share: the slack, and how much a sign can bear."""
 
 from copy import copy
 from typing import Any, Self

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from intervalstats.arrays import Array, blocks, mean
 from intervalstats.design.predictors import Predictors
@@ -17,21 +18,53 @@ from intervalstats.inference.replicates import ByReplicates
 from intervalstats.inference.statistics import Contrast, Rowwise, Statistic
 from intervalstats.models.svr.smoother import Smoother
 from intervalstats.resampling.bootstrap import Scheme
+from intervalstats.sampling import Sampling
+
+#: The tip of a peak stands about this many times as high as the mean of the rows around it.
+_TIP = 2
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """A curve's residuals at the scaled predictors x, with the variance of one."""
+
+    x: Array
+    values: Array
+    sampling: Sampling
+    noise: float
+
+    def lack_of_fit(self, x: Array) -> Array:
+        """The squared mean of the residuals near each row, less what chance explains.
+
+        A kernel that suits most of a curve can pass over a narrow peak, and only these show that.
+        """
+        design, found = self.sampling, np.empty(len(x))
+        nearest = min(round(len(self.x) ** 0.5 / 5), len(self.x) - 1)
+        squares = _variance_weights(design)
+        for rows in blocks(len(x), len(self.x)):
+            distance = cdist(x[rows], self.x, "sqeuclidean")
+            window = np.partition(distance, nearest, axis=1)[:, [nearest]] + 1e-12
+            near = np.exp(-np.minimum(distance / window, 50))
+            excess = (near @ (design.weights * self.values)) ** 2
+            excess -= self.noise * (near**2 @ squares)
+            found[rows] = np.maximum(excess, 0) / (near @ design.weights) ** 2
+        return found
 
 
 @dataclass(frozen=True)
 class CurveCentre(Centre):
-    """A curve with its replicates, and two measures of its bias.
+    """A curve with its replicates. Its errors add up to three measures of its bias.
 
-    The first is the fit to the residuals, which is large where the curve has been flattened. The
-    second, for predictions, grows away from the data (Wahba 1983). The penalty is the prior that f
-    is Gaussian with the covariance τ² k, where τ² = σ² / (nλ), and that gives the bias a variance.
+    The fit to the residuals is large where the penalty has flattened the curve. Predictions add the
+    local lack of fit, and a term that grows away from the data (Wahba 1983): the penalty is the
+    prior that f is Gaussian with the covariance τ² k, where τ² = σ² / (nλ).
     """
 
     smoother: Smoother
     #: The coordinates of the fit to the residuals.
     flattened: Array
     tau: float
+    residuals: Residuals
 
     @classmethod
     def of(
@@ -49,19 +82,31 @@ class CurveCentre(Centre):
         total = mean((y - mean(y, weights) * smoother.is_centred) ** 2, weights)
         noise = min(mean(resid**2 / (1 - leverage), weights), total)
         # However strong the penalty, the true f may be as large as the response.
-        size = mean(smoother.kernel.diagonal(smoother.scaling.predictors(points.x)), weights)
+        x = smoother.scaling.predictors(points.x)
+        size = mean(smoother.kernel.diagonal(x), weights)
         tau = np.sqrt(max(noise / (n * smoother.ridge.lam), total / (size or 1)))
-        flattened = smoother.map.coordinates(resid)
-        return cls(replicates, projection, np.zeros(0), smoother, flattened, tau)
+        flattened, residuals = smoother.map.coordinates(resid), Residuals(x, resid, sampling, noise)
+        return cls(replicates, projection, np.zeros(0), True, smoother, flattened, tau, residuals)
 
     def range_of(self, statistic: Statistic, shown: Array) -> EstimatedRange:
         directions = self.smoother.directions(statistic)
         centre, error = self._central(statistic, directions)
-        variance = error**2 + (directions @ self.flattened) ** 2
+        variance = np.maximum(error**2, self._pooled(directions))
+        variance += (directions @ self.flattened) ** 2
         if isinstance(statistic, Rowwise):
-            variance += self.tau**2 * self.smoother.missed(statistic.x, directions)
+            x = self.smoother.scaling.predictors(statistic.x)
+            variance += self.tau**2 * self.smoother.missed(x, directions)
+            variance += _TIP**2 * self.residuals.lack_of_fit(x)
         reach = self.projection.reach(directions, self.inference.covariance)
         return EstimatedRange(centre, np.sqrt(variance), self.df_of(statistic), reach, shown)
+
+    def _pooled(self, directions: Array) -> Array:
+        """The variance if all rows are equally noisy. A few near ones may look quiet by chance."""
+        design, pulls = self.residuals.sampling, self.smoother.map.pulls
+        squares = _variance_weights(design) / design.weights.sum() ** 2
+        parts = blocks(len(directions), len(squares), cells=2**22)
+        sums = [pulls(directions[part]) ** 2 @ squares for part in parts]
+        return self.residuals.noise * np.concatenate(sums)
 
     def _central(self, statistic: Statistic, directions: Array) -> tuple[Array, Array]:
         return statistic(self.inference.estimate).ravel(), self.inference.errors(statistic).ravel()
@@ -108,6 +153,11 @@ def shared_centre(
         )
     replicates = ByReplicates(estimate(centre), scheme, drawn, Counter())
     return _InCoordinates.of(replicates, smoother, projection, points, resid, leverage)
+
+
+def _variance_weights(design: Sampling) -> Array:
+    """What each row adds to the variance of a weighted sum of independent unit errors."""
+    return design.weights if design.is_frequency else design.weights**2
 
 
 def _leverage(smoother: Smoother, points: Sample) -> Array:

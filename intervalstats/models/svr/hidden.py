@@ -7,7 +7,7 @@ part. And the limits for either target take a smaller penalty than the one that 
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +33,9 @@ from intervalstats.resampling.bootstrap import Scheme, replicate
 #: A penalty on standardised data that shrinks nothing, and still makes the fit unique.
 _SLIGHT = 1e-7
 #: What is left of λ in the fit for a curve's band.
-_LIGHTER = 0.25
+_LIGHTER = 0.2
+#: For a loss other than the squared, the worst cases of at most so many slopes are fitted.
+_MOST_TRIED = 8
 
 
 class LateReplicates(ByReplicates):
@@ -66,6 +68,8 @@ class CentreRecipe:
     covariance: Covariance
     scheme: Scheme | None = None
     target: str = "hidden"
+    _drawn: ByReplicates | None = field(default=None, init=False)
+    _spread: Array | None = field(default=None, init=False)
 
     def __call__(self) -> Centre:
         return self._line() if self.fit.equations else self._curve()
@@ -107,7 +111,7 @@ class CentreRecipe:
 
     def _replicates(self, fit: Callable[[Sample], Estimate], estimate: Estimate) -> ByReplicates:
         assert self.scheme is not None
-        if "_drawn" not in vars(self):
+        if self._drawn is None:
             self._drawn = ByReplicates.draw(fit, self._fitted_sample, estimate, self.scheme)
         return self._drawn
 
@@ -127,8 +131,8 @@ class CentreRecipe:
             inference = ByFormula(replace(estimate, influence=influence), self.covariance)
         else:
             inference = self._replicates(fit, estimate)
-        ranged = self._ranged()
-        return Centre(inference, Projection(columns.map, ranged.lower, ranged.upper), columns.basis)
+        projection = Projection(columns.map, *self._ranged(columns))
+        return Centre(inference, projection, columns.basis, self.estimator.loss == "squared")
 
     def _curve(self) -> Centre:
         assert self.scheme is not None
@@ -137,32 +141,47 @@ class CentreRecipe:
             kernel = replace(kernel, sigma=freer.sigma)
         points = self.estimator.net_of_offset(self._points)
         smoother = Smoother.of(kernel, freer.lam, self.fit.scaling, points, freer.rank)
-        projection = smoother.projection(self._ranged())
+        projection = Projection(smoother.map, *self._ranged())
         if self._is_least_squares:
             return shared_centre(smoother, projection, points, self.scheme)
         drawn = self._replicates(freer.fit, self._estimate.light())
         resid = points.lower - self._estimate.fitted(points.x)
-        return CurveCentre.of(drawn, smoother, projection, points, resid)
+        return replace(CurveCentre.of(drawn, smoother, projection, points, resid), is_mean=False)
 
-    def _ranged(self) -> Sample:
+    def _ranged(self, columns: Columns | None = None) -> tuple[Array, Array]:
         """The intervals over which the centre ranges, net of any offset."""
         sample = self.sample if self.target == "hidden" else self._points
         if self.estimator.loss != "squared" and sample.spr.any():
-            moved, points = self._moved, self._points.lower
-            ends = (
-                np.minimum(sample.lower, points - moved),
-                np.maximum(sample.upper, points + moved),
+            if self._spread is None:
+                self._spread = self._as_for_a_mean(columns)
+            points = self._points.lower
+            lower, upper = points - self._spread, points + self._spread
+            sample = replace(
+                sample, lower=np.minimum(sample.lower, lower), upper=np.maximum(sample.upper, upper)
             )
-            sample = replace(sample, lower=ends[0], upper=ends[1])
-        return self.estimator.net_of_offset(sample)
+        sample = self.estimator.net_of_offset(sample)
+        return sample.lower, sample.upper
 
-    @cached_property
-    def _moved(self) -> Array:
-        """How far the fit moves at each row when all rows go to their lower or their upper ends.
+    def _as_for_a_mean(self, columns: Columns | None) -> Array:
+        """Half-widths over which a mean moves as far as this loss's fit can.
 
-        A mean moves by the average width, but a median by the width of the row that it rests on.
+        A mean moves by the average width, but a median by the width of the row that it rests on. So
+        each is at least what the fit moves there when all rows go to one of their ends. For a line,
+        all then grow until they cover the refits to the ends that are worst for its slopes.
         """
-        sample, centre = self.sample, self._estimate.fitted(self.sample.x)
-        ends = (np.where(np.isinf(y), self._points.lower, y) for y in (sample.lower, sample.upper))
-        fits = (self._freer.fit(replace(sample, lower=y, upper=y)) for y in ends)
-        return np.max([np.abs(fit.fitted(sample.x) - centre) for fit in fits], axis=0)
+        x, own = self.sample.x, np.nan_to_num(self.sample.spr, posinf=0)
+
+        def refit(sides: Any) -> SVREstimate:
+            y = self._points.lower + sides * own
+            return self._freer.fit(replace(self.sample, lower=y, upper=y))
+
+        moves = [refit(side).fitted(x) - self._estimate.fitted(x) for side in (-1, 1)]
+        spread, growth = np.abs([own, *moves]).max(axis=0), 1.0
+        if columns is not None:
+            slopes = np.arange(len(x.columns)) if columns.kept is None else columns.kept
+            for j in slopes[:: max(-(-len(slopes) // _MOST_TRIED), 1)] + x.intercept:
+                c = columns.map.pulls(columns.basis[[j], : columns.map.z.shape[1]])[0]
+                if (reach := np.abs(c) @ (columns.map.shares * spread)) > 0:
+                    ends = np.array([refit(side * np.sign(c)).coef[j] for side in (-1, 1)])
+                    growth = max(growth, np.abs(ends - self._estimate.coef[j]).max() / reach)
+        return growth * spread

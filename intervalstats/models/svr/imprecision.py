@@ -279,11 +279,10 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
                 "[lo, np.minimum(hi, 500)]."
             )
         if self._fit.equations and (taken := self._smoother.shrinkage()).max() > _NOTICEABLE:
-            names = listing([name for _, name in compress(self._fit.keys, taken > _NOTICEABLE)])
+            names = listing([name for _, name in compress(self._fit.keys, taken > _NOTICEABLE)], 3)
             notes.append(
                 f"The penalty pulls the estimate and the range of {names} towards zero, by up to "
-                f"{taken.max():.0%}, because lambda is large or the rows say "
-                "little about them. The confidence limits allow for that."
+                f"{taken.max():.0%}. The confidence limits allow for that."
             )
         return notes
 
@@ -295,7 +294,6 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
         show_range: bool = True,
         *,
         target: str = "hidden",
-        slack: float = 1,
     ) -> Axes:
         """Draw the data and the fit, with the range that the intervals leave open as a light band.
 
@@ -316,8 +314,6 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
             neither.
         target : {"hidden", "fit"}
             As for :meth:`conf_int`.
-        slack : float
-            As for :meth:`conf_int`.
 
         Returns
         -------
@@ -325,7 +321,7 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
             The axes.
         """
         show_range = checks.flag("show_range", show_range)
-        draw = partial(self._aimed_at(target, slack)._draw, alpha=alpha, show_range=show_range)
+        draw = partial(self._aimed_at(target, 1)._draw, alpha=alpha, show_range=show_range)
         return plots.data_and_fit(self.model, draw, ax, x)
 
     def _draw(self, ax: Axes, effect: Effect, alpha: float, show_range: bool = True) -> Array:

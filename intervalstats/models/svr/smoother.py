@@ -191,9 +191,9 @@ class Smoother(RegressionFunction):
         shares[: self.is_centred] = 0  # centring frees the intercept from the pull towards zero
         return shares
 
-    def missed(self, x: Predictors, directions: Array) -> Array:
-        """The mean squared bias of each prediction, for a random f with the covariance k."""
-        diagonal = self.kernel.diagonal(self.scaling.predictors(x))
+    def missed(self, x: Array, directions: Array) -> Array:
+        """The mean squared bias at each scaled row x, for a random f with the covariance k."""
+        diagonal = self.kernel.diagonal(x)
         left = self.ridge.missed(directions[:, : len(self.ridge.root)], diagonal)
         return np.where(left > 1e-12 * diagonal, left, 0)
 
