@@ -108,7 +108,7 @@ class EstimatedRange:
 
     def breakdown(self, alpha: float) -> Array:
         """The largest slack at which the limits exclude zero (Horowitz and Manski 1995)."""
-        inward = np.where(self.centre > 0, *self.reach.sides.T)
+        inward = np.where(self.centre > 0, self.reach.sides[:, 0], self.reach.sides[:, 1])
         low = np.zeros(len(inward))
         high = np.divide(np.abs(self.centre), inward, out=low + 1, where=inward > 0)
         endless = (inward == 0) & (self.test(0)[1] < alpha)

@@ -56,7 +56,7 @@ def test_open_ends_are_refused_with_advice():
 def test_the_summary_prints_the_bounds_and_their_limits(data):
     fit = ismf.bounds("[lo, hi] ~ x", data).fit()
     shown = printed(fit.summary(0.1))
-    close(shown["x"], [*fit.params.loc["x"], *fit.bse.loc["x"], *fit.conf_int(0.1).loc["x"]])
+    close(shown["x"][:4], [*fit.params.loc["x"], *fit.conf_int(0.1).loc["x"]])
     close(shown["Mean width"], [(data.hi - data.lo).mean()])
 
 

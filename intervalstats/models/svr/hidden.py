@@ -140,7 +140,9 @@ class CentreRecipe:
         if isinstance(kernel, Gaussian) and freer.sigma:
             kernel = replace(kernel, sigma=freer.sigma)
         points = self.estimator.net_of_offset(self._points)
-        smoother = Smoother.of(kernel, freer.lam, self.fit.scaling, points, freer.rank)
+        smoother = Smoother.of(
+            kernel, self.fit.lam * _LIGHTER, self.fit.scaling, points, freer.rank
+        )
         projection = Projection(smoother.map, *self._ranged())
         if self._is_least_squares:
             return shared_centre(smoother, projection, points, self.scheme)

@@ -266,7 +266,8 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
             "within their intervals."
         )
         advice = Hint("For confidence bands, call .bootstrap() on these results.")
-        return [ranges] * bool(self.model.sample.spr.any()) + [advice] * (self._replicates is None)
+        has_range, lacks_band = bool(self.model.sample.spr.any()), self._replicates is None
+        return [*[ranges] * has_range, *[advice] * lacks_band]
 
     def _imprecision_notes(self) -> list[str]:
         notes: list[str] = []

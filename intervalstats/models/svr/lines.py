@@ -51,7 +51,7 @@ def _independent(root: Array) -> tuple[Array, Array]:
     lengths = np.linalg.norm(root, axis=0)
     lengths[lengths == 0] = 1
     triangle, order = linalg.qr(root / lengths, mode="r", pivoting=True)
-    rank = np.count_nonzero(np.abs(np.diag(triangle)) > TOLERANCE)
+    rank = int(np.count_nonzero(np.abs(np.diag(triangle)) > TOLERANCE))
     slopes = np.empty((len(order), len(order) - rank))
     slopes[order[:rank]] = -np.linalg.solve(triangle[:rank, :rank], triangle[:rank, rank:])
     slopes[order[rank:]] = np.eye(len(order) - rank)
@@ -75,7 +75,10 @@ class LossInfluence(Influence):
     ) -> "LossInfluence":
         slope, curvature = resid, np.ones(len(resid))
         if loss.name == "huber":
-            slope, curvature = np.clip(resid, -loss.delta, loss.delta), np.abs(resid) <= loss.delta
+            slope, curvature = (
+                np.clip(resid, -loss.delta, loss.delta),
+                1.0 * (abs(resid) <= loss.delta),
+            )
         elif loss.name == "absolute":
             slope, curvature = np.where(resid < 0, -0.5, 0.5), _density(resid, spread, sampling)
         # A level whose rows all lie far out gets a wide interval, and not a singular matrix.
