@@ -1,9 +1,10 @@
-"""``bounds`` and ``lir``, on 200 rows."""
+"""``bounds`` and ``lir``. A linear ``svr`` with the squared loss has the limits of ``bounds``."""
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+import intervalstats as ism
 import intervalstats.formula.api as ismf
 
 N = 200
@@ -33,6 +34,41 @@ def identification(rng):
     }
 
 
+#: Rows, predictors, and whether there are clusters and weights.
+SLACK_DESIGNS = {
+    "200 rows": (200, 1, False),
+    "20 rows": (20, 1, False),
+    "40 rows, 10 predictors": (40, 10, False),
+    "12 unequal clusters, weights": (300, 1, True),
+}
+
+
+def slack(rng):
+    """The hidden values lie as far from their mids as the slack allows, in the worst direction.
+
+    The widths vary, and the mids' noise is skewed and grows with x.
+    """
+    found = {}
+    for name, (n, p, grouped) in SLACK_DESIGNS.items():
+        x, spread, design = rng.normal(size=(n, p)), rng.uniform(0.2, 2, n), {}
+        noise = (rng.exponential(size=n) - 1) * np.exp(x[:, 0] / 4)
+        if grouped:
+            groups = rng.choice(12, n, p=np.arange(1, 13) ** 2 / 650)
+            x, noise = (
+                (x + rng.normal(size=(12, 1))[groups]) / 2**0.5,
+                noise + rng.normal(size=12)[groups],
+            )
+            design = {"groups": groups, "weights": rng.uniform(0.5, 3, n)}
+        mid = x[:, 0] + noise
+        fit = ism.Bounds(np.column_stack([mid - spread, mid + spread]), x, **design).fit()
+        for share in (0, 0.25, 1):
+            truth = 1 + share * 1.1 * np.sqrt(
+                2 / np.pi
+            )  # E spread · E|x|, for y = mid + ρ spread sign(x)
+            found[f"Slack {share}, {name}"] = covers(fit.conf_int(slack=share).iloc[1], truth)
+    return found
+
+
 def imprecise(rng):
     data = brackets(rng, rng.normal(size=N))
     exact, coarse = (ismf.lir(f"{y} ~ x", data, beta=0.15).fit() for y in ("y", "[lo, hi]"))
@@ -46,4 +82,4 @@ def imprecise(rng):
     }
 
 
-STUDIES = (identification, imprecise)
+STUDIES = (identification, imprecise, slack)

@@ -1,7 +1,7 @@
-"""The slope of a default linear ``svr``, on designs that are unkind to it.
+"""The slope of a linear ``svr``, on designs that are unkind to it, with limits by formula.
 
-The truth is the slope of the same loss on 200,000 hidden values. For ``target="fit"`` it is the
-rule's own slope on their intervals.
+The truth is the slope of the same loss on 200,000 hidden values. Neither the rule nor the penalty
+enters these limits, except to widen them.
 """
 
 from functools import cache
@@ -12,7 +12,6 @@ import pandas as pd
 import intervalstats as ism
 import intervalstats.formula.api as ismf
 
-FORMULA, REPS = "[lo, hi] ~ x", 79
 LOSSES = ("squared", "absolute", "huber")
 ALCOHOL = ism.datasets.load_wine().alcohol.to_numpy()
 EDGES = np.array([0, 10, 20, 35, 50, 75, 100, 250])
@@ -56,23 +55,21 @@ def unequal_variance(rng, n=200):
 
 
 @cache
-def large_sample_slope(design, formula, rule, loss):
+def large_sample_slope(design, loss):
     data = design(np.random.default_rng(10**6), 200_000)
-    return ismf.svr(formula, data, rule, loss, lam=1e-7).fit().params["x"]
+    return ismf.svr("y ~ x", data, loss=loss, lam=1e-7).fit().params["x"]
 
 
 def study(design):
     def one_sample(rng):
         data, found = design(rng), {}
-        for rule in ("minimax", "minimin"):
-            for loss in LOSSES:
-                fit = ismf.svr(FORMULA, data, rule, loss).fit().bootstrap(REPS)
-                name = f"{design.__name__.replace('_', ' ')}, {rule}, {loss}"
-                for target, formula in (("hidden", "y ~ x"), ("fit", FORMULA)):
-                    low, high = fit.conf_int(target=target).loc["x"]
-                    truth = large_sample_slope(design, formula, rule, loss)
-                    found[f"{name}: {target}"] = low - 1e-6 <= truth <= high + 1e-6
-                    found[f"{name}: {target}, width"] = high - low
+        for loss in LOSSES:
+            low, high = (
+                ismf.svr("[lo, hi] ~ x", data, loss=loss, lam=1e-4).fit().conf_int().loc["x"]
+            )
+            name = f"{design.__name__.replace('_', ' ')}, {loss}"
+            found[name] = low - 1e-6 <= large_sample_slope(design, loss) <= high + 1e-6
+            found[f"{name}, width"] = high - low
         return found
 
     return one_sample

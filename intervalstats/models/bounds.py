@@ -44,6 +44,8 @@ class LinearBounds(RegressionFunction, Influence):
     total_weight: float
 
     parts, least_squares, has_model = ENDS, True, False
+    #: Its errors take their correction for leverage from the fit to the mids.
+    has_blocks = True
 
     def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
         def ends(rows: Predictors) -> Array:
@@ -334,7 +336,8 @@ class Bounds(PointModel[BoundsEstimator, BoundsResults]):
 
     def by_formula(self, estimate: BoundsEstimate, covariance: Covariance) -> Inference:
         """:meta private:"""
-        source, sample = ByFormula(estimate, covariance), self.estimator.net_of_offset(self.sample)
+        source = ByFormula(estimate, replace(covariance, small_sample=False, power=0))
+        sample = self.estimator.net_of_offset(self.sample)
         return _EndInference(source, covariance, estimate.function, sample)
 
     def by_replicates(self, estimate: BoundsEstimate, replicates: ByReplicates) -> Inference:

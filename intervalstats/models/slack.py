@@ -67,13 +67,15 @@ class SlackResults(Results[M, E]):
         """
         return pd.Series(self._range.breakdown(0.05), self._names, name="breakdown")
 
-    def plot_sensitivity(self, term: str, ax: Axes | None = None, alpha: float = 0.05) -> Axes:
+    def plot_sensitivity(
+        self, term: str | None = None, ax: Axes | None = None, alpha: float = 0.05
+    ) -> Axes:
         """Draw a coefficient's range and confidence limits against the slack.
 
         Parameters
         ----------
-        term : str
-            The coefficient's name, as in ``params``.
+        term : str, optional
+            The coefficient's name, as in ``params``. By default, the first slope.
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default, a new figure.
         alpha : float
@@ -91,6 +93,8 @@ class SlackResults(Results[M, E]):
         >>> ax = fit.plot_sensitivity("alcohol")
         """
         alpha, names = checks.proportion("alpha", alpha), self._names
+        if term is None:
+            term = names[min(self.model.sample.x.intercept, len(names) - 1)]
         if not isinstance(term, str) or term not in names:
             raise InputError(
                 f"term must name a coefficient ({listing(names, 12, last='or')}), not "

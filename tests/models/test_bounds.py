@@ -27,7 +27,7 @@ def test_every_corner_response(seed):
     x, new, w = rng.normal(size=(7, 2)), rng.normal(size=(3, 2)), rng.uniform(0.5, 2, 7)
     y = np.sort(rng.normal(size=(7, 2)), axis=1)
     corners = [sm.WLS(c, sm.add_constant(x), w).fit() for c in itertools.product(*y)]
-    fit = ism.Bounds(y, x, weights=w).fit()
+    fit = ism.Bounds(y, x, weights=w).fit(cov_type="HC1")
     coef = np.array([corner.params for corner in corners])
     for ours, theirs in ((fit.params, coef), (fit.predict(new), coef @ sm.add_constant(new).T)):
         close(ours.T, [theirs.min(axis=0), theirs.max(axis=0)])
@@ -37,7 +37,7 @@ def test_every_corner_response(seed):
 
 def test_the_critical_value_runs_from_two_sided_to_one_sided(data):
     for formula, tail in (("lo ~ x", 0.025), ("[lo - 9, lo + 9] ~ 1", 0.05)):
-        fit = ismf.bounds(formula, data).fit()
+        fit = ismf.bounds(formula, data).fit(cov_type="HC1")
         close(fit.conf_int()[1], fit.params.upper + stats.norm.isf(tail) * fit.bse.upper)
 
 
@@ -69,7 +69,7 @@ def test_a_sparse_factor_gives_the_answer_of_its_dense_indicators(design):
     indicators = pd.get_dummies(data.g, "g", drop_first=True, dtype=float)
     data = data.join(indicators)
     sparse, dense = (
-        ismf.bounds(f"[lo, hi] ~ x + {terms}", data, **design).fit()
+        ismf.bounds(f"[lo, hi] ~ x + {terms}", data, **design).fit(small_sample=False)
         for terms in ("C(g)", " + ".join(indicators))
     )
     assert sparse.model.sample.x.is_sparse and not dense.model.sample.x.is_sparse

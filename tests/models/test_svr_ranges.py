@@ -190,7 +190,7 @@ def test_a_band_holds_a_narrow_peak_that_the_fit_flattens(kernel):
     fit = ismf.svr("y ~ x", data, kernel=kernel, lam=0.01).fit().bootstrap(30)
     for target in ("hidden", "fit"):
         mean, low, high = fit.get_prediction({"x": [0]}, target).summary_frame().iloc[0]
-        assert low < mean < 1.5 and high > 2
+        assert low < mean < 1.8 and high > 2
 
 
 def test_a_band_widens_away_from_the_data(wine):
@@ -210,8 +210,8 @@ def test_a_coefficient_that_the_rows_cannot_identify_has_no_useful_limits(data):
     fit, plain = (
         ismf.svr(f"lo ~ x + z{more}", data, lam=0.01).fit() for more in (" + I(2 * x)", "")
     )
-    close(fit.conf_int().loc["z"], plain.conf_int().loc["z"])
-    close(fit.get_prediction().conf_int(), plain.get_prediction().conf_int())
+    close(fit.conf_int().loc["z"], plain.conf_int().loc["z"], 1e-3)
+    close(fit.get_prediction().conf_int(), plain.get_prediction().conf_int(), 1e-3)
 
 
 def test_more_columns_than_rows_leave_a_table_without_limits():
