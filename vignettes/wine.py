@@ -146,19 +146,35 @@ print(ism.compare(fits, statistics=["Lower risk", "Upper risk", "Support vectors
 # in the summary, and the light band in a plot.
 
 # %%
-fit = ismf.svr(FORMULA, wine).fit().bootstrap(200)
+fit = ismf.svr(FORMULA, wine).fit()
 fit.plot().set(xlabel="alcohol (% vol.)", ylabel="quality")
 plt.show()
-print(fit.summary())
 
 # %% [markdown]
-# The dark band shows that another sample of wines would give almost the same line. The range is
-# far wider, and more wines would not narrow it. It just includes a slope of zero, which needs every
-# weak wine to be at the top of its interval and every strong wine at the bottom. That is
-# far-fetched, but the scores alone do not rule it out, so the p-value is large.
+# The dashed lines add sampling error, which is slight. The range is far wider, and more wines would
+# not narrow it. It just includes a slope of zero, which needs every weak wine to be at the top of
+# its interval and every strong wine at the bottom. How far-fetched is that?
 #
-# `intreg` rules it out by assuming that the errors are normal. Its narrow interval is worth as much
-# as that assumption.
+# The *slack* is the share of its half-width by which a hidden quality may lie, on average, from its
+# mid. The *breakdown* is the slack at which the confidence limits reach zero.
+
+# %%
+fit.plot_sensitivity("alcohol")
+plt.show()
+print(fit.conf_int(slack=0.5).round(2))
+
+# %% [markdown]
+# The qualities must lie 86% of the way to their least favourable ends before the sign is in doubt.
+# With all 11 predictors every range includes zero, but the breakdown still ranks them.
+
+# %%
+predictors = wine.columns.difference(["quality", "ql", "qh"])
+everything = ismf.svr(f"[ql, qh] ~ {' + '.join(predictors)}", wine).fit()
+print(everything.breakdown[predictors].sort_values(ascending=False).round(2).to_string())
+
+# %% [markdown]
+# `intreg` closes the range by assuming that the errors are normal. Its small standard error is
+# worth as much as that assumption.
 
 # %%
 print(ism.compare({"svr": fit, "intreg": ismf.intreg(FORMULA, wine).fit()}, ["Rows used"]))
