@@ -106,7 +106,7 @@ def t_test(inference: Inference, matrix: Array, null: Array) -> Any:
     """Each hypothesis on its own, as statsmodels' ``ContrastResults``."""
     from statsmodels.stats.contrast import ContrastResults  # slow to import
 
-    contrast = Contrast(matrix)
+    contrast = Contrast(matrix, is_test=True)
     columns, df = inference.summarise(contrast, null), float(np.min(inference.df_of(contrast)))
     table = columns(0.05)
     known = {"effect": table["estimate"], "sd": table["std_err"]}

@@ -25,7 +25,7 @@ from intervalstats.inference.base import (
     whitener,
 )
 from intervalstats.inference.function import Outcome
-from intervalstats.inference.projection import Projection, Reach
+from intervalstats.inference.projection import HalfRange, Projection
 from intervalstats.inference.replicates import ByReplicates
 from intervalstats.inference.statistics import Contrast, Rowwise, Statistic
 
@@ -48,13 +48,13 @@ class EstimatedRange:
     centre: Array
     error: Array
     df: Any
-    reach: Reach
+    reach: HalfRange
     shown: Array
 
     def take(self, rows: Array) -> "EstimatedRange":
         df, reach = np.broadcast_to(self.df, self.centre.shape), (each[rows] for each in self.reach)
         return EstimatedRange(
-            self.centre[rows], self.error[rows], df[rows], Reach(*reach), self.shown[rows]
+            self.centre[rows], self.error[rows], df[rows], HalfRange(*reach), self.shown[rows]
         )
 
     def ends(self, slack: Any) -> Array:
@@ -206,6 +206,8 @@ class PartlyIdentified(Derived):
     note on what is estimated.
     """
 
+    is_central = False
+
     def __init__(self, source: Inference, recipe: Callable[[], Centre], meaning: str = "") -> None:
         super().__init__(source)
         self.deferred, self.meaning, self.slack = Deferred(recipe), meaning, 1.0
@@ -278,8 +280,8 @@ class PartlyIdentified(Derived):
         return self.centre.inference.errors(statistic)
 
     def summarise(self, statistic: Statistic, null: Any = 0) -> Columns:
-        found, is_test = self.range_of(statistic), isinstance(statistic, Contrast)
-        return RangeColumns(found, null, self.slack, self.is_own, is_test)
+        is_test = isinstance(statistic, Contrast) and statistic.is_test
+        return RangeColumns(self.range_of(statistic), null, self.slack, self.is_own, is_test)
 
     def coefficients(self, alpha: float) -> dict[str, Array]:
         return RangeColumns(self.coefficient_range, 0, self.slack, self.is_own, False)(alpha)

@@ -57,7 +57,7 @@ class LinearMap:
         return max(2**16 // n, min(k // 2, 2**22 // n), 1)
 
 
-class Reach(NamedTuple):
+class HalfRange(NamedTuple):
     """How far c·y can fall below and rise above c·mid, shape (m, 2), as estimated from a sample."""
 
     sides: Array
@@ -66,7 +66,7 @@ class Reach(NamedTuple):
     correlation: Array
 
     @classmethod
-    def none(cls, size: int) -> "Reach":
+    def none(cls, size: int) -> "HalfRange":
         return cls(np.zeros((size, 2)), np.zeros(size), np.zeros(size))
 
 
@@ -118,9 +118,9 @@ class Projection:
                 sides[((sign == way) & above | (sign == -way) & below).any(axis=1), side] = np.inf
         return sides
 
-    def reach(self, directions: Array, covariance: Covariance) -> Reach:
+    def reach(self, directions: Array, covariance: Covariance) -> HalfRange:
         """The reach in each direction, with its sandwich error before any correction."""
-        found = Reach.none(len(directions))
+        found = HalfRange.none(len(directions))
         for part in () if self.is_exact else self._batches(directions):
             c = self.map.pulls(directions[part])
             central, outward = self._scores(c)

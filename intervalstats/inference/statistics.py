@@ -50,6 +50,8 @@ class Contrast(Statistic):
     """R b for the coefficients b. Without R, it is the coefficients themselves."""
 
     matrix: Array | None = None
+    #: Whether the user asked for its test, and not only for its value.
+    is_test: bool = False
 
     def __call__(self, estimate: Estimate) -> Array:
         return self.of(estimate.coef)

@@ -19,7 +19,7 @@ from intervalstats.inference.estimate import Equation, Estimate, Influence
 from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.function import Line, Outcome, Parameters, RegressionFunction
 from intervalstats.inference.identification import Centre, EstimatedRange, PartlyIdentified
-from intervalstats.inference.projection import LinearMap, Projection, Reach
+from intervalstats.inference.projection import HalfRange, LinearMap, Projection
 from intervalstats.inference.replicates import ByReplicates
 from intervalstats.models.base import model_class, require_bounded
 from intervalstats.models.hidden_point import PointEstimator, PointModel, line_of
@@ -76,6 +76,8 @@ class BoundsEstimate(Estimate):
 
 class _EndInference(Derived):
     """The errors of the two bounds, by formula or by replicates, and the limits beyond them."""
+
+    is_central = False
 
     def __init__(
         self, source: Inference, covariance: Covariance, bounds: LinearBounds, sample: Sample
@@ -134,7 +136,7 @@ class _EndInference(Derived):
         error, reach_error = (np.linalg.norm(root, axis=1) for root in (central, outward))
         product = np.where(error * reach_error > 0, error * reach_error, np.inf)
         sides = np.column_stack([(upper - lower) / 2] * 2)
-        reach = Reach(sides, reach_error, (central * outward).sum(axis=1) / product)
+        reach = HalfRange(sides, reach_error, (central * outward).sum(axis=1) / product)
         centre = (lower + upper) / 2
         return EstimatedRange(centre, error, self.source.least_df, reach, centre)
 

@@ -145,7 +145,7 @@ def test_other_packages_tables(data, tmp_path):
     fits = [
         ismf.intreg("[lo, hi] ~ x + g", data).fit(),
         ismf.cm("[lo, hi] ~ z + x", data).fit(),
-        ismf.svr("[lo, hi] ~ x", data, lam=0.01).fit().bootstrap(20),
+        ismf.svr("lo ~ x", data, lam=1e-8).fit().bootstrap(20),
     ]
     table = summary_col([*fits, smf.ols("lo ~ x", data).fit()]).tables[0]
     assert list(table.loc["x"])[:3] == [f"{fit.params['x']:.4f}" for fit in fits]
@@ -157,5 +157,5 @@ def test_other_packages_tables(data, tmp_path):
         assert f"({fit.bse['x']:.3f})" in word.df.to_string()
     word.save(type="docx", file_name=str(tmp_path / "table.docx"), show=False)
     assert (tmp_path / "table.docx").stat().st_size
-    with pytest.raises(ism.UnavailableError, match="bootstrap"):
+    with pytest.raises(ism.UnavailableError, match="compare"):
         summary_col(fits[3])

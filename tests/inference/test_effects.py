@@ -54,7 +54,9 @@ def test_a_curve_has_effects_and_the_bootstrap_gives_their_errors(data):
     assert list(fit.get_margeff().summary_frame()) == ["dy/dx"]
     assert "bootstrap" in str(fit.get_margeff())
     line = ismf.intreg("lo ~ x + a", data).fit()
-    np.testing.assert_allclose(fit.bootstrap(60).get_margeff().margeff_se, line.bse[1:], rtol=0.4)
+    limits = fit.bootstrap(60).get_margeff().summary_frame().filter(like="Conf")
+    ratio = np.diff(limits) / np.diff(line.conf_int()[1:])
+    assert ratio.min() > 0.9 and ratio.max() < 1.6  # a curve's limits allow for its bias too
 
 
 def test_tests_use_the_bootstraps_covariance(data):
@@ -111,8 +113,6 @@ def test_tests_that_are_not_valid_are_refused(data):
         ismf.cm("lo ~ x", data).fit().compare_lr_test(fit())
     with pytest.raises(ism.UnavailableError, match="not valid for lasso"):
         ismf.lasso("[lo, hi] ~ x", data, lam=0.1).fit().bootstrap(5).t_test("x")
-    with pytest.raises(ism.UnavailableError, match="bootstrap"):
-        ismf.svr("[lo, hi] ~ x", data, lam=0.1).fit().wald_test_terms()
     for ask in (lambda lir: lir.t_test("x"), lambda lir: lir.cov_params(), lambda lir: lir.bse):
         with pytest.raises(ism.UnavailableError) as raised:
             ask(ismf.lir("[lo, hi] ~ x", data).fit())
@@ -124,7 +124,7 @@ def test_tests_that_are_not_valid_are_refused(data):
     [
         ("intreg", {"covtype": "HC0"}, r"fit\(\) has no option 'covtype'. Did you mean 'cov_type'"),
         ("svr", {"lam": 1}, r"svr\(formula, data, lam=...\).fit\(\)"),
-        ("svr", {"cov_type": "HC1"}, "bootstrap"),
+        ("lasso_ir", {"cov_type": "HC1"}, "bootstrap"),
         ("cm", {"cov_type": "hc1"}, "Did you mean 'HC1'"),
         ("cm", {"cov_type": "CR3"}, "needs clusters"),
         ("cm", {"cov_type": "HAC", "cov_kwds": {"maxlags": 31}}, "at most half"),

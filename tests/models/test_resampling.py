@@ -82,8 +82,9 @@ class TestBootstrap:
         assert "leave out its bias" in str(boot.summary())
 
     def test_without_it_there_are_no_errors(self, data):
-        fit = ismf.svr(FORMULA, data, lam=1).fit()
-        for method in (fit.conf_int, fit.cov_params, fit.get_prediction):
+        line = ismf.svr(FORMULA, data, lam=1).fit()
+        curve = ismf.svr(FORMULA, data, kernel="gaussian", lam=1, sigma=1).fit()
+        for method in (line.cov_params, curve.get_prediction):
             with pytest.raises(ism.UnavailableError, match="bootstrap"):
                 method()
 

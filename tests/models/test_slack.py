@@ -140,3 +140,11 @@ def test_every_default_estimate_lies_inside_its_own_limits(kernel, seed):
             band = sharp.get_prediction(new).summary_frame()
             assert sharp.params[end].between(*sharp.conf_int().T.to_numpy()).all()
             assert band[end].between(band.ci_lower, band.ci_upper).all()
+
+
+@BOTH
+def test_a_one_sided_limit_is_that_of_the_interval(model, data):
+    """Around a wide range, the interval already spends all of α on either side."""
+    prediction = model("[lo, hi] ~ x", data).fit().get_prediction()
+    both, upper = (prediction.summary_frame(side=side).iloc[:, -1] for side in ("both", "upper"))
+    close(upper, both)

@@ -187,7 +187,7 @@ def test_the_summary_says_how_the_fit_was_made(wine):
         "Support vectors",
         "Duality gap",
         "alcohol",
-        "bootstrap",
+        "breakdown",
     ):
         assert part in text
     assert "Every interval is hit" not in text

@@ -73,7 +73,7 @@ class LossInfluence(Influence):
     def of(
         cls, columns: Columns, loss: Loss, resid: Array, spread: Array, sampling: Sampling
     ) -> "LossInfluence":
-        slope, curvature = resid, np.ones(len(resid))
+        slope, curvature = resid, np.ones_like(resid)
         if loss.name == "huber":
             slope, curvature = (
                 np.clip(resid, -loss.delta, loss.delta),
