@@ -88,6 +88,10 @@ class Sampling:
     #: What a stratum with one unit adds to a variance; see ``variance_factors``.
     lonely: str = "raise"
     replicates: ReplicateWeights | None = None
+    #: For a model with a time or with lags, numbers that put the rows in the order of time.
+    periods: Array | None = None
+    #: Whether they come from ``time=``. Lags alone steer the folds, and not the errors.
+    has_time: bool = False
 
     @classmethod
     def weighted(cls, weights: Array, weight_type: str | None) -> "Sampling":
@@ -186,6 +190,7 @@ class Sampling:
             clusters=None if self.clusters is None else self.clusters[keep],
             strata=None if self.strata is None else self.strata[keep],
             replicates=None,
+            periods=None if self.periods is None else self.periods[keep],
         )
 
     @property
@@ -211,6 +216,23 @@ class Sampling:
     def unit(self) -> Array:
         """Each row's cluster, numbered from zero; without clusters, its position."""
         return np.arange(len(self.weights)) if self.clusters is None else _codes(self.clusters)
+
+    @cached_property
+    def moment(self) -> Array:
+        """Each row's time, numbered from zero; without ``time=``, its position."""
+        if self.periods is None or not self.has_time:
+            return np.arange(len(self.weights))
+        return np.unique(self.periods, return_inverse=True)[1]
+
+    @property
+    def duration(self) -> int:
+        """The number of distinct times."""
+        return int(self.moment.max()) + 1
+
+    @property
+    def is_one_series(self) -> bool:
+        """Whether time is all that the rows are known to share, so that errors must follow it."""
+        return self.has_time and not (self.is_grouped or self.replicates)
 
     @cached_property
     def copies(self) -> Array:

@@ -330,6 +330,8 @@ class _Compiler(ast.NodeTransformer):
             return call
         if rule and rule.lags:
             rule = replace(rule, unlagged=self._beside_lag(written))
+        if rule and (rule.is_window or rule.reach in (rules.Reach.NEAR, rules.Reach.PAST)):
+            rule = replace(rule, within=self._groups_of(written))
         self.expression.needs_check |= rule is None
         return self._step(label, call, rule)
 
@@ -340,6 +342,19 @@ class _Compiler(ast.NodeTransformer):
             f"{self._spell(call.func)}() takes numbers, and {interval} is an interval. "
             f"Write {of_mid} for its centre, or {of_spr} for its half-width."
         )
+
+    def _groups_of(self, call: Any) -> tuple[str, ...] | None:
+        """The columns of the ``groupby`` on which a method acts, with any window between them."""
+        while rules.method_name(call) in ("droplevel", "reset_index"):
+            call = call.func.value
+        owner = call.func.value if rules.method_name(call) else call
+        if rules.method_name(owner) in ("rolling", "expanding", "ewm"):
+            owner = owner.func.value
+        if rules.method_name(owner) != "groupby":
+            return None
+        given = owner.args[:1] + [each.value for each in owner.keywords if each.arg == "by"]
+        names = tuple(self._spell(key) for by in given for key in getattr(by, "elts", [by]))
+        return names if set(names) <= set(self.expression.column_names) else ()
 
     def _beside_lag(self, lag: ast.Call) -> frozenset[str]:
         """The columns in a lag's options and groups, which are read in the row itself."""

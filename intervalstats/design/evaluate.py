@@ -7,6 +7,7 @@ The atom is computed in steps, one for each call and each argument. Beside its v
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import pandas as pd
 
 from intervalstats.arrays import Array
 from intervalstats.design import coding
-from intervalstats.design.functions import Category, Ends
+from intervalstats.design.functions import Category, Ends, lag
 from intervalstats.design.missing import (
     Values,
     blank,
@@ -28,6 +29,7 @@ from intervalstats.design.missing import (
     tidy,
     with_gaps,
 )
+from intervalstats.design.order import taken
 from intervalstats.design.rules import ROW_BY_ROW, Reach, Rule
 from intervalstats.design.table import NamedColumns
 from intervalstats.errors import InputError, TooLargeError
@@ -46,6 +48,8 @@ class _Trace:
     missing: Array
     direct: tuple[str, ...]  # these two as in Reading
     unlagged: frozenset[str]
+    #: The gaps that stand for rows from before the start of new data.
+    cut: Any = False
 
     @classmethod
     def union(cls, traces: list["_Trace"], nobs: int) -> "_Trace":
@@ -57,7 +61,8 @@ class _Trace:
             missing |= trace.missing
         direct = dict.fromkeys(name for trace in traces for name in trace.direct)
         unlagged = frozenset(name for trace in traces for name in trace.unlagged)
-        return cls(gaps, missing, tuple(direct), unlagged)
+        cut = reduce(np.logical_or, (trace.cut for trace in traces), np.False_)
+        return cls(gaps, missing, tuple(direct), unlagged, cut)
 
 
 class Run:
@@ -96,6 +101,8 @@ class Run:
         self.undefined: dict[str, Array] = {}
         #: Whether NumPy has made a NaN out of numbers.
         self.was_invalid = False
+        #: The arguments of the latest ``groupby``.
+        self.grouping: tuple[Any, Any] = (), {}
 
     def evaluate(self) -> pd.Series | pd.DataFrame:
         label = self.expression.label
@@ -185,6 +192,8 @@ class Run:
         expression, start = self.expression, len(self.traces)
         rule = expression.rules.get(label, ROW_BY_ROW)
         value = self.inputs[label] if rule.reach and label in self.inputs else compute()
+        if rule.within is not None and rule.is_window:
+            value = self._in_order_of_rows(value)
         if isinstance(value, pd.Series) and len(value) == len(self.index) and not is_whole:
             value = Values(tidy(value))
         on_rows = None if rule.summarises and not is_whole else self._on_rows(value)
@@ -199,13 +208,38 @@ class Run:
 
         read = _Trace.union(self.traces[start:], len(self.index))
         gaps = gaps_in([on_rows], len(on_rows))
-        if not rule.fills and (read.gaps & ~gaps).any():
-            gaps |= read.gaps
+        lost = self._beyond_series(rule) if rule.fills else read.gaps
+        if rule.covers_gaps and self.traces[start:]:
+            lost = self.traces[start].cut
+        if (lost & ~gaps).any():
+            gaps |= lost
             value = on_rows = with_gaps(on_rows, gaps, self.index)
-        trace = replace(read, gaps=gaps, missing=gaps & read.missing)
+        trace = replace(read, gaps=gaps, missing=gaps & read.missing, cut=gaps & read.cut)
         self.traces[start:] = [self._across_rows(label, rule, read, trace) if rule.reach else trace]
         self.steps[label] = _plain(on_rows)
         return value
+
+    def _in_order_of_rows(self, value: Any) -> Any:
+        """pandas lists the windows group by group, and leaves out the rows that have no group.
+
+        An index with repeats could not put them back, so the rows' numbers take the same way.
+        """
+        if not isinstance(value, pd.Series) or value.index.nlevels <= self.index.nlevels:
+            return value
+        (args, kwargs), numbers = self.grouping, np.arange(len(self.index))
+        listed = pd.Series(numbers, self.index).groupby(*args, **kwargs).rolling(1).max()
+        rows = pd.Index(listed.to_numpy(int)).get_indexer(numbers)
+        groups = value.index.to_frame(index=False).iloc[:, : -self.index.nlevels].reindex(rows)
+        levels = [self.index.get_level_values(k) for k in range(self.index.nlevels)]
+        index = pd.MultiIndex.from_arrays([*(each for _, each in groups.items()), *levels])
+        return taken(value, rows, index)
+
+    def _beyond_series(self, rule: Rule) -> Any:
+        """In a panel, the rows in which a pandas method has read the series before their own."""
+        order = self.inputs.order
+        if order and order.is_declared and rule.back and rule.within is None and order.series.any():
+            return order.age < rule.back
+        return False
 
     def _across_rows(self, label: str, rule: Rule, read: _Trace, trace: _Trace) -> _Trace:
         """The trace of a lag or its like, in which a gap stands for rows that are not there."""
@@ -213,7 +247,10 @@ class Run:
             self.undefined.setdefault(label, undefined)
         # A function of the user's could hide both a lag and the logarithm of a negative number.
         missing = trace.missing if self.was_invalid and rule == Rule(Reach.ALL) else trace.gaps
-        return _Trace(trace.gaps, missing, (label,), rule.unlagged if rule.lags else read.unlagged)
+        unlagged, cut = rule.unlagged if rule.lags else read.unlagged, np.zeros_like(missing)
+        if (order := self.inputs.order) and order.cut is not None:
+            cut = trace.gaps & order.cut & (order.latest(~trace.gaps, 0) < 0)
+        return _Trace(trace.gaps, missing, (label,), unlagged, cut)
 
     def _on_rows(self, value: Any) -> pd.Series | pd.DataFrame | None:
         """A value as a column or a table on the data's index, if it has an entry for each row."""
@@ -240,6 +277,16 @@ class Run:
             if self.expression.in_fold and function is coding.TRANSFORMS["bs"]:
                 kwargs.setdefault("extrapolation", "extend")  # to the held-out extremes
             return call_without_gaps(function, args, kwargs, self.index)
+        order, name = self.inputs.order, getattr(function, "__name__", "")
+        if function is lag and order and order.is_declared:
+            return lag(*args, **kwargs, _order=order)
+        if name == "groupby":
+            self.grouping = args, kwargs
+        if name == "shift" and "fill_value" in kwargs and order and order.cut is not None:
+            # The value stands for the time before a series began, not for rows that were not given.
+            unfilled = function(*args, **{k: v for k, v in kwargs.items() if k != "fill_value"})
+            absent = gaps_in([unfilled], len(self.index)) & order.cut
+            return with_gaps(function(*args, **kwargs), absent, self.index)
         try:
             return call(function, args, kwargs, self.index)
         except Exception as error:

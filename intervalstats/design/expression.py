@@ -103,6 +103,12 @@ class Expression:
         return [label for part in self.parts() for label, rule in part.rules.items() if rule.reach]
 
     @property
+    def lags(self) -> dict[str, Rule]:
+        """The steps that depend on the order of the rows: lags, windows and running totals."""
+        steps = (step for part in self.parts() for step in part.rules.items())
+        return {label: rule for label, rule in steps if rule.reach in (Reach.NEAR, Reach.PAST)}
+
+    @property
     def reach(self) -> Reach:
         if any(part.reorders for part in self.parts()):
             return Reach.ALL
@@ -129,6 +135,10 @@ class Expression:
             value, name = tidy(data[self.label]), self.label
             gaps, inputs = gaps_in([value], len(value)), data.only([name])
             return Reading(value, gaps, np.zeros_like(gaps), inputs, (name,), frozenset([name]))
+        order = data.order
+        if order and order.is_declared and (self.reach or self.needs_check) and not order.is_sorted:
+            in_time = data.only(self.column_names).take(order.rows).ordered(order.take(order.rows))
+            return self.read(in_time, missing_end).take(order.places)
         inputs = data.only([*self.names, *self.steps_across_rows])
         pairs = {label: pair.read(data, missing_end) for label, pair in self.pairs.items()}
         half = np.zeros(len(data.index), dtype=bool)

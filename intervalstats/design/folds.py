@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from intervalstats.arrays import Array
 from intervalstats.design.expression import Reading
 from intervalstats.design.factors import Atom
+from intervalstats.design.order import taken
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.rules import Reach
 from intervalstats.design.specification import Specification
@@ -51,8 +51,8 @@ def _response_columns(spec: Specification) -> list[str]:
 
 def refit(
     spec: Specification, data: NamedColumns, used: Array, train: Array, test: Array
-) -> tuple[Array, Predictors, Predictors]:
-    """The training weights, and the predictors of the training and of the test rows.
+) -> tuple[Array, Predictors, Predictors, Specification]:
+    """The training weights, the predictors of the training and the test rows, and their source.
 
     ``train`` and ``test`` are weights for the rows ``used``. A training row whose lag is a
     held-out response loses its weight.
@@ -66,7 +66,7 @@ def refit(
     if not kept.any():
         raise InputError(
             "Every training row of a fold has a held-out response among its lags. "
-            "Hold out later rows, with cv=TimeSeriesSplit() from scikit-learn."
+            "Leave cv out, so that each fold is predicted from the rows before it."
         )
 
     values: tuple[dict[str, Any], dict[str, Any]] = {}, {}
@@ -88,7 +88,7 @@ def refit(
     fold = replace(spec, parts={name: part.with_atoms(atoms) for name, part in spec.parts.items()})
     training_x = fold.predictors(values[0], data.index[used[train > 0]])
     test_x = fold.predictors(values[1], data.index[used[test > 0]])
-    return train, training_x, test_x
+    return train, training_x, test_x, fold
 
 
 def _read(
@@ -100,17 +100,11 @@ def _read(
     if atom.expression.reach == Reach.OWN:
         return spec.read(atom, own.take(training)), spec.read(atom, own.take(testing))
     # A lag needs the rows in their places, so the others are blanked and not removed.
-    shown = np.ones(len(own.index), dtype=bool)
-    shown[used[train == 0]] = False
-    blanked = NamedColumns(
-        {name: _blanked(values, shown) for name, values in own.items()}, own.index
-    )
+    shown = np.arange(len(own.index))
+    shown[used[train == 0]] = -1
+    groups = {name for rule in atom.expression.lags.values() for name in rule.within or ()}
+    hidden = own.keys() - groups.difference(_response_columns(spec))
+    blanked = own | {name: taken(own[name], shown, own.index) for name in hidden}
     spec.read(atom, blanked)  # the first reading is the one that it learns from
     without_answers = spec.read(atom, own | blanked.only(_response_columns(spec)))
     return without_answers.take(training), spec.read(atom, own).take(testing)
-
-
-def _blanked(values: pd.Series | pd.DataFrame, shown: Array) -> pd.Series | pd.DataFrame:
-    """The values with a gap in each row that is not ``shown``."""
-    numbered = values.reset_index(drop=True)
-    return numbered[shown].reindex(numbered.index).set_axis(values.index)

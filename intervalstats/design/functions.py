@@ -8,6 +8,7 @@ import pandas as pd
 
 from intervalstats.design import coding
 from intervalstats.design.missing import Values
+from intervalstats.design.order import Order, taken
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.wording import quote
@@ -72,10 +73,17 @@ def spr(term: Any) -> Values:
     return (upper - lower) / 2
 
 
-def lag(term: Any, k: int = 1) -> Any:
-    """The value that a column or an interval term has ``k`` rows earlier."""
+def lag(term: Any, k: int = 1, *, _order: Order | None = None) -> Any:
+    """The value that a column or an interval term has ``k`` rows, or periods of time, earlier."""
     if not isinstance(k, int | np.integer):
         raise InputError(f"A lag is a whole number of rows, not {quote(k)}.")
+    if _order is not None:
+        rows = _order.earlier(int(k))
+        if isinstance(term, pd.Series | pd.DataFrame):
+            return taken(term, rows, term.index)
+        return coding.map_columns(
+            term, lambda values: np.where(rows < 0, np.nan, np.asarray(values)[rows].T).T
+        )
     if isinstance(term, pd.Series | pd.DataFrame):
         return term.shift(k)
     return coding.map_columns(term, lambda values: coding.TRANSFORMS["lag"](np.asarray(values), k))

@@ -38,16 +38,27 @@ class Rule:
     summarises: bool = False
     #: The columns that a lag reads in the row itself, as ``y.groupby(g).shift()`` does ``g``.
     unlagged: frozenset[str] = frozenset()
+    #: How many rows back it reads, if that is fixed and it reads no later row.
+    back: int | None = None
+    #: The columns of the ``groupby`` that it follows; empty if the groups are computed.
+    within: tuple[str, ...] | None = None
+    #: Whether it is ``rolling``, ``expanding`` or ``ewm``.
+    is_window: bool = False
+    #: Whether it counts periods and not rows, as ``lag`` does.
+    by_period: bool = False
+    #: Whether it gives the first rows of a series a value of the user's choosing.
+    has_start: bool = False
+    #: Whether it gives a value for each gap in its first argument, as ``fillna`` does.
+    covers_gaps: bool = False
 
 
-ROW_BY_ROW, FILLS = Rule(), Rule(fills=True)
+ROW_BY_ROW, FILLS, _COVERS = Rule(), Rule(fills=True), Rule(fills=True, covers_gaps=True)
 
 _FILLING_FUNCTIONS = (
-    *(np.where, np.select, np.logical_or, np.logical_and, np.nan_to_num, np.fmax, np.fmin),
+    *(np.where, np.select, np.logical_or, np.logical_and, np.fmax, np.fmin),
     *(pd.isna, pd.notna, np.isnan, np.isfinite),
 )
-_FILLING_METHODS = {"fillna", "combine_first", "where", "mask"}
-_FILLING_METHODS |= {"isna", "isnull", "notna", "notnull"}
+_FILLING_METHODS = {"where", "mask", "isna", "isnull", "notna", "notnull"}
 _GROUP_SUMMARIES = {"mean", "median", "sum", "min", "max", "std", "var", "quantile", "first"}
 _GROUP_SUMMARIES |= {"last", "count", "size", "nunique", "any", "all", "agg", "aggregate"}
 _ACROSS_ROWS = {
@@ -64,7 +75,9 @@ Constant = Callable[[ast.expr], Any]
 def of_function(function: Any, call: ast.Call, constant: Constant) -> Rule | None:
     """The rule for ``function(...)``, if there is one."""
     if function is lag:
-        return _shift(_option(call, 1, "k", 1, constant))
+        return replace(_shift(_option(call, 1, "k", 1, constant)), by_period=True)
+    if function is np.nan_to_num:
+        return _COVERS
     if any(function is each for each in _FILLING_FUNCTIONS):
         return FILLS
     if any(function is each for each in (np.cumsum, np.cumprod, np.nancumsum, np.nancumprod)):
@@ -78,17 +91,22 @@ def of_method(call: ast.expr, constant: Constant) -> Rule | None:
         return None
     name, owner = call.func.attr, call.func.value
     if isinstance(owner, ast.Call) and method_name(owner) in ("rolling", "expanding", "ewm"):
-        return _window(owner, constant)
+        return replace(_window(owner, constant), is_window=True)
     if method_name(owner) == "groupby" and name in _GROUP_SUMMARIES:
         return Rule(summarises=True)
     if name in ("reset_index", "droplevel"):  # they put the windows of groups back on the rows
         rule = of_method(owner, constant)
-        return replace(rule, lags=False) if rule and rule.reach else None
+        return replace(rule, lags=False, is_window=False) if rule and rule.reach else None
     if name in ("shift", "diff", "pct_change"):
         rule = _shift(_option(call, 0, "periods", 1, constant))
         if _option(call, 1, "freq", False, constant) is not False:
-            return replace(rule, lags=False, looks_ahead=True)  # the frequency can be negative
+            # The frequency can be negative.
+            return replace(rule, lags=False, looks_ahead=True, back=None)
+        if _option(call, 3, "fill_value", False, lambda _: True):
+            return replace(rule, has_start=True)
         return rule if name == "shift" else replace(rule, lags=False)
+    if name in ("fillna", "combine_first"):
+        return _COVERS
     if name.startswith("cum"):
         return Rule(Reach.PAST)
     if name == "transform":  # "mean" skips the gaps, but a function may do anything with them
@@ -103,20 +121,29 @@ def method_name(node: ast.expr) -> str:
 
 def _shift(periods: Any) -> Rule:
     lags = isinstance(periods, int | np.integer) and periods > 0
-    return Rule(Reach.NEAR, fills=True, lags=bool(lags), looks_ahead=not lags)
+    return Rule(
+        Reach.NEAR,
+        fills=True,
+        lags=bool(lags),
+        looks_ahead=not lags,
+        back=int(periods) if lags else None,
+    )
 
 
 def _window(window: ast.Call, constant: Constant) -> Rule:
     """A window that may be incomplete would be cut short at the start of new data."""
+    size = _option(window, 0, "window", None, constant)
     is_complete = (
         method_name(window) == "rolling"
-        and isinstance(_option(window, 0, "window", None, constant), int | np.integer)
+        and isinstance(size, int | np.integer)
         and _option(window, 1, "min_periods", False, constant) is False
     )
     is_centred = _option(window, 2, "center", False, constant) is not False
     if is_complete:
-        lags = not is_centred and _option(window, 6, "closed", None, constant) == "left"
-        return Rule(Reach.NEAR, fills=True, lags=lags, looks_ahead=is_centred)
+        closed = _option(window, 6, "closed", None, constant)
+        lags = not is_centred and closed == "left"
+        back = None if is_centred else int(size) - (closed not in ("left", "both"))
+        return Rule(Reach.NEAR, fills=True, lags=lags, looks_ahead=is_centred, back=back)
     return Rule(Reach.ALL if is_centred else Reach.PAST, fills=True)
 
 

@@ -12,11 +12,13 @@ from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design import folds
 from intervalstats.design.nines import refuse_coded_ends
+from intervalstats.design.order import Order
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.rows import MissingRule, select_rows
 from intervalstats.design.rules import Reach
 from intervalstats.design.specification import NewRows, Specification, column_labels, specify
 from intervalstats.design.table import NamedColumns
+from intervalstats.design.timeline import Timeline
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.sampling import LONELY, ReplicateWeights, Sampling
@@ -90,6 +92,8 @@ class Design:
     #: The table's columns, and those among them that the formula and the sampling design use.
     all_columns: pd.Index
     needed_columns: list[Any]
+    #: For a model with a time or with lags, the place in time of every row of the table.
+    timeline: Timeline | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         # A saved model is passed around, and the other columns may be people's names.
@@ -101,7 +105,8 @@ class Design:
     @property
     def table(self) -> NamedColumns:
         """The columns that the formula reads, on all rows."""
-        return self.specification.table(self.frame, self.specification.column_names())
+        table = self.specification.table(self.frame, self.specification.column_names())
+        return table.ordered(self.timeline.order if self.timeline else None)
 
     @property
     def response_label(self) -> str:
@@ -116,7 +121,29 @@ class Design:
                     "that remembers the fitted data, such as scale(x) or I(x - x.mean()). A lag "
                     "can predict if it is written in the formula, and not inside a function."
                 )
-        return self.specification.new_rows(data, response)
+        if not (self.timeline and self.timeline.lags):
+            return self.specification.new_rows(data, response)
+        frame = columns.as_frame(data)
+        order = self._order_of(frame, self.timeline) if len(frame) else None
+        return self.specification.new_rows(frame, response, order)
+
+    def _order_of(self, frame: pd.DataFrame, fitted: Timeline) -> Order:
+        """The order of new rows, and which of their series are known to have begun earlier."""
+        new = fitted.of_new(frame)
+        first = new.order.firsts
+        series = fitted.series_of(new)[first]
+        start = fitted.order.firsts[series]
+        if new.is_dated and fitted.is_dated:
+            cut = np.asarray(new.times[first] > fitted.times[start])
+        else:  # with no times to tell, a series starts with the very row that it started with
+            names = [name for name in self.needed_columns if name in frame.columns]
+            ours, theirs = (
+                each.iloc[rows][names].astype(str).to_numpy(str)
+                for each, rows in ((self.frame, start), (frame, first))
+            )
+            labels = self.frame.index[start].to_numpy(object), frame.index[first].to_numpy(object)
+            cut = (ours != theirs).any(axis=1) | (labels[0] != labels[1])
+        return replace(new.order, cut=(cut & (series >= 0))[new.order.series])
 
     def rebuilt(self, train: Array, test: Array) -> tuple[Sample, Sample]:
         """The two samples of a fold, from a weight in each for every row of the fit.
@@ -124,15 +151,21 @@ class Design:
         Means, knots, summaries and levels are learnt from the training rows alone. The response
         stays as it is, so that all folds and all models are scored on one scale.
         """
+        return self.fold(train, test)[:2]
+
+    def fold(self, train: Array, test: Array) -> tuple[Sample, Sample, Specification, Predictors]:
+        """The same, with the fold's terms and all their columns on the training rows."""
         spec, sample, table = self.specification, self.sample, self.table
         folds.require_honest_terms(spec, table)
-        train, training_x, test_x = folds.refit(spec, table, self.used, train, test)
+        train, training_x, test_x, spec = folds.refit(spec, table, self.used, train, test)
         training, held_out = sample.reweighted(train), sample.reweighted(test)
         training_x = training_x.completed_from(training.x)
         test_x = test_x.completed_from(held_out.x)
         return (
             replace(training, x=training_x.informed_by(training_x)),
             replace(held_out, x=test_x.informed_by(training_x)),
+            spec,
+            training_x,
         )
 
     def labels(self, given: Any, name: str) -> pd.DataFrame | None:
@@ -191,7 +224,8 @@ class Design:
             fpc = self.numbers(fpc, "fpc")[:, 0]
             strata = np.full(len(self.frame), "all") if strata is None else strata
         labels = self.labels(groups, "groups"), self.labels(strata, "strata")
-        return own.grouped(*labels, fpc, survey.lonely)
+        grouped = own.grouped(*labels, fpc, survey.lonely)
+        return replace(grouped, periods=own.periods, has_time=own.has_time)
 
     def _column(self, label: str, name: str) -> pd.Series:
         if label in self.all_columns and label not in self.frame.columns:
@@ -253,6 +287,7 @@ def build_design(
     takes_bar: bool,
     row_data: Mapping[str, Any] | None = None,
     survey: Survey = Survey(),
+    time: Any = None,
 ) -> Design:
     """Read a formula on a table, and drop the rows that cannot be fitted.
 
@@ -261,14 +296,19 @@ def build_design(
     """
     frame, row_data = columns.as_frame(data), row_data or {}
     options = weights, groups, strata, survey.fpc, survey.replicate_weights, *row_data.values()
-    reserved = [name for given in options for name in _as_names(given, frame.columns)]
+    reserved = [name for given in (*options, time) for name in _as_names(given, frame.columns)]
     spec = specify(formula, frame, variables, rule.missing_end, by_level, takes_bar, reserved)
     wanted = {*spec.column_names(), *reserved}
     needed = [label for name, label in column_labels(frame).items() if name in wanted]
     all_columns, frame = frame.columns, columns.snapshot(frame, needed)
 
     table, atoms = spec.table(frame, spec.column_names()), {"": spec.response, **spec.atoms}
+    series = [] if time is None else _series(groups, frame)
+    if timeline := Timeline.of(frame, time, series, spec.lags):
+        table = table.ordered(timeline.order)
     readings = {key: atom.expression.read(table, rule.missing_end) for key, atom in atoms.items()}
+    if timeline:
+        timeline.require_known(~readings[""].missing)
     keep, values, dropped = select_rows(
         zip(atoms.values(), readings.values(), strict=True),
         columns.pick(frame, weights) if isinstance(weights, str) else weights,
@@ -292,10 +332,14 @@ def build_design(
     elif survey.replicate_type is not None or survey.rho is not None:
         raise InputError("replicate_type and rho have no effect without replicate_weights.")
     sampling = Sampling(values) if weights is None else Sampling.weighted(values, weight_type)
+    if timeline:
+        sampling = replace(sampling, periods=timeline.ranks[keep], has_time=time is not None)
     carried = {name: _column(given, frame, name)[keep] for name, given in row_data.items()}
     sample = Sample(predictors, lower, upper, index, sampling, carried)
-    notes = _edge_notes(spec, table)
-    design = Design(sample, spec, frame, np.flatnonzero(keep), dropped, notes, all_columns, needed)
+    notes = _edge_notes(spec, table) + (timeline.notes if timeline else ())
+    design = Design(
+        sample, spec, frame, np.flatnonzero(keep), dropped, notes, all_columns, needed, timeline
+    )
     if survey.replicate_weights is not None:
         given = design.numbers(survey.replicate_weights, "replicate_weights")
         replicates = ReplicateWeights.of(given, values, survey.replicate_type, survey.rho)
@@ -303,6 +347,18 @@ def build_design(
             design, sample=replace(sample, sampling=replace(sampling, replicates=replicates))
         )
     return replace(design, sample=replace(sample, sampling=design.sampling(groups, strata, survey)))
+
+
+def _series(groups: Any, frame: pd.DataFrame) -> list[pd.Series]:
+    """The columns that tell the series of a panel apart."""
+    if groups is None:
+        return []
+    names = _as_names(groups, frame.columns)
+    if names and len(names) != len(frame):
+        return [columns.pick(frame, name) for name in names]
+    if isinstance(groups, pd.DataFrame):
+        return [columns.align(column, frame.index, "groups") for _, column in groups.items()]
+    return [columns.align(groups, frame.index, "groups")]
 
 
 def _column(given: Any, frame: pd.DataFrame, name: str) -> Array:

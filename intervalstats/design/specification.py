@@ -12,7 +12,9 @@ from intervalstats.design import coding, syntax
 from intervalstats.design.compile import Scope
 from intervalstats.design.expression import Expression, Reading
 from intervalstats.design.factors import Atom
+from intervalstats.design.order import Order
 from intervalstats.design.predictors import Predictors
+from intervalstats.design.rules import Rule
 from intervalstats.design.syntax import Token
 from intervalstats.design.table import NamedColumns
 from intervalstats.design.terms import PLACEHOLDER, Terms, placeholder
@@ -55,6 +57,12 @@ class Specification:
         """The atoms right of ``~``, by placeholder."""
         return {key: atom for part in self.parts.values() for key, atom in part.atoms.items()}
 
+    @property
+    def lags(self) -> dict[str, Rule]:
+        """The steps of all atoms that depend on the order of the rows."""
+        atoms = [*self.atoms.values(), self.response]
+        return {label: rule for atom in atoms for label, rule in atom.expression.lags.items()}
+
     def column_names(self, response: bool = True) -> list[str]:
         atoms = [self.response] * response + list(self.atoms.values())
         return list(dict.fromkeys(name for atom in atoms for name in atom.expression.column_names))
@@ -83,7 +91,7 @@ class Specification:
         lower, upper = value if self.response.kind == "interval" else (value, value)
         return lower.copy(), upper.copy()
 
-    def new_rows(self, data: Any, response: bool) -> NewRows:
+    def new_rows(self, data: Any, response: bool, order: Order | None = None) -> NewRows:
         """Read new data. Rows that lack a value are set aside, not refused."""
         frame, needed = columns.as_frame(data), self.column_names(response)
         labels = column_labels(frame).keys()
@@ -93,7 +101,7 @@ class Specification:
                 hint += " At fit it came from a variable of yours; new data need it as a column."
             raise InputError(f"The new data have no column {listing(lacking, last='or')}.{hint}")
 
-        table, atoms = self.table(frame, needed), self.atoms
+        table, atoms = self.table(frame, needed).ordered(order), self.atoms
         readings = {key: self.read(atom, table) for key, atom in atoms.items()}
         if response:
             readings["response"] = self.read(self.response, table)

@@ -6,13 +6,16 @@ from typing import Any
 import pandas as pd
 
 from intervalstats.arrays import Array
+from intervalstats.design.order import Order
 
 
 class NamedColumns(Mapping[str, Any]):
-    """Series and frames by name, all on one index."""
+    """Series and frames by name, all on one index, with the order of the rows in time if any."""
 
-    def __init__(self, values: Mapping[str, Any], index: pd.Index) -> None:
-        self._values, self.index = dict(values), index
+    def __init__(
+        self, values: Mapping[str, Any], index: pd.Index, order: Order | None = None
+    ) -> None:
+        self._values, self.index, self.order = dict(values), index, order
 
     def __getitem__(self, name: str) -> Any:
         return self._values[name]
@@ -24,12 +27,15 @@ class NamedColumns(Mapping[str, Any]):
         return len(self._values)
 
     def __or__(self, other: Mapping[str, Any]) -> "NamedColumns":
-        return NamedColumns({**self._values, **other}, self.index)
+        return NamedColumns({**self._values, **other}, self.index, self.order)
 
     def only(self, names: Iterable[str]) -> "NamedColumns":
         return NamedColumns(
-            {name: self[name] for name in names if name in self._values}, self.index
+            {name: self[name] for name in names if name in self._values}, self.index, self.order
         )
+
+    def ordered(self, order: Order | None) -> "NamedColumns":
+        return NamedColumns(self._values, self.index, order)
 
     def take(self, rows: Array | slice) -> "NamedColumns":
         """Some of the rows, by position."""

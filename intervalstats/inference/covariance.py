@@ -56,7 +56,12 @@ class Covariance:
     @classmethod
     def of_series(cls, sampling: Sampling) -> "Covariance":
         """The equal-weighted cosine estimator (Lazarus, Lewis, Stock and Watson 2018)."""
-        n = len(sampling.weights)
+        n = sampling.duration
+        if n < 3:
+            raise InputError(
+                f"Errors that allow for autocorrelation need three or more times, and the data "
+                f"have {n}. Leave out time=, or name another cov_type."
+            )
         cosines = max(int(0.4 * n ** (2 / 3)), 2)
         return cls("HAC", sampling, min(n // cosines, n // 2) - 1, cosines=cosines)
 
@@ -81,8 +86,13 @@ class Covariance:
             return [(totals, given.scale * totals)]
         if self.kind == "HAC":
             weighted = scale_rows(design.weights, scores)
+            if design.has_time:  # the rows of one time count together (Driscoll and Kraay 1998)
+                weighted = (
+                    sparse.csr_array((design.weights, (design.moment, np.arange(n)))) @ scores
+                )
             if self.cosines:
-                return [(waves := self._slowest_waves(weighted), waves * (n / self.cosines))]
+                waves = self._slowest_waves(weighted)
+                return [(waves, waves * (design.duration / self.cosines))]
             return [(weighted, self._bartlett(weighted))]
         if self.kind != "cluster":  # a repeated row adds its variance once for each copy
             size = np.sqrt(design.weights) if design.is_frequency else design.weights
@@ -170,12 +180,18 @@ class Covariance:
     def description(self) -> str:
         """What the errors assume, to follow the words "Standard errors"."""
         if self.kind == "cluster":
-            return f"allow for the sampling of {self.sampling.units_label}"
+            claim = f"allow for the sampling of {self.sampling.units_label}"
+            return claim + self.sampling.has_time * (
+                ", but not for shocks that hit several at one time, as cov_type='HAC' does"
+            )
         if self.kind == "replicates":
             return f"follow from {self.sampling.units_label}, by linearisation"
+        if self.kind == "HAC" and self.sampling.duration < len(self.sampling.weights):
+            return "allow for autocorrelation, and for shocks that the rows of one time share"
         if self.kind == "HAC":
             return "allow for autocorrelation, with the rows in the order of time"
         ignored = ["clusters and strata"] * self.sampling.is_grouped
+        ignored += ["order in time"] * self.sampling.is_one_series
         if self.kind == "nonrobust":
             ignored += ["sampling weights"] * (not self.sampling.is_frequency)
         claim = "assume that the model is right" if self.kind == "nonrobust" else "are robust"
@@ -186,13 +202,12 @@ class Covariance:
 
 def require_series(sampling: Sampling, option: str, length: int) -> None:
     """Refuse a method for time series unless the rows can be one series, longer than this."""
-    if sampling.is_grouped or sampling.has_repeats or sampling.replicates:
+    needs_time = sampling.is_grouped or sampling.has_repeats
+    if sampling.strata is not None or sampling.replicates or (needs_time and not sampling.has_time):
         raise InputError(
             f"{option} treats the rows as one series in time, so it cannot be combined with "
-            "groups, strata, frequency weights or replicate weights. For several series, give "
-            "groups alone."
+            "strata or replicate weights. With groups or frequency weights, give the model time=."
         )
-    if 2 * length > len(sampling.weights):
-        raise InputError(
-            f"{option} can be at most half of the {len(sampling.weights):,} rows, not {length:,}."
-        )
+    if 2 * length > (n := sampling.duration):
+        unit = "times" if sampling.has_time else "rows"
+        raise InputError(f"{option} can be at most half of the {n:,} {unit}, not {length:,}.")

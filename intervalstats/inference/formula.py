@@ -40,7 +40,7 @@ class ByFormula(Inference):
             return []
         covariance, notes = self.covariance, []
         plain = covariance.sampling.is_frequency and not covariance.sampling.is_grouped
-        if not plain or covariance.kind == "HAC":
+        if not plain or covariance.kind == "HAC" or covariance.sampling.has_time:
             notes.append(f"Standard errors {covariance.description}.")
         if covariance.is_satterthwaite and self.least_df < min(10, self.df_resid / 2):
             unit, name = self._unit, self.estimate.keys[self.df.argmin()][1]

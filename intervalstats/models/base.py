@@ -19,6 +19,7 @@ from intervalstats.design.predictors import Predictors
 from intervalstats.design.rows import MissingRule
 from intervalstats.design.sample import Sample, Survey, build_design
 from intervalstats.design.specification import NewRows
+from intervalstats.design.timeline import require_date_order
 from intervalstats.effects.curves import vary
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference.base import Inference
@@ -103,6 +104,10 @@ class Model(Generic[T, R]):
     groups : str or array_like, optional
         Clusters. Rows with one label share a fold and are resampled together, and standard errors
         allow for their dependence. ``"state:village"`` names them by two columns together.
+    time : str or array_like, optional
+        The column, or level of the index, that orders the rows: numbers, dates or periods. Lags,
+        folds, standard errors and prediction intervals follow it. With ``groups``, each group is
+        a series of its own.
     strata : str, list of str or array_like, optional
         The strata of a survey. Clusters are taken within them.
     fpc : str, number or array_like, optional
@@ -138,6 +143,7 @@ class Model(Generic[T, R]):
     weights: Any = None
     weight_type: str | None = None
     groups: Any = None
+    time: Any = None
     strata: Any = None
     fpc: Any = None
     lonely: str = "raise"
@@ -183,8 +189,9 @@ class Model(Generic[T, R]):
             by_level=self.estimator.by_level,
             takes_bar=self.estimator.takes_bar,
             survey=self._survey,
+            time=self.time,
         )
-        for name in ("weights", "groups", "strata", "fpc"):  # the caller may change theirs
+        for name in ("weights", "groups", "time", "strata", "fpc"):  # the caller may change theirs
             setattr(self, name, copy.copy(getattr(self, name)))
         self._check_predictors(self.sample.x, self.sample.index)
         self._check(self.sample)
@@ -336,7 +343,7 @@ class Model(Generic[T, R]):
             )
         if kind == "HAC":
             lags = checks.whole("maxlags", kwds.get("maxlags", 0), 0)
-            require_series(sampling, "maxlags" if kwds else "cov_type='HAC'", lags)
+            self.require_series(sampling, "maxlags" if kwds else "cov_type='HAC'", lags)
             if not kwds:
                 return replace(Covariance.of_series(sampling), chosen=True)
         return Covariance(meat, sampling, lags, chosen=True, power=power)
@@ -366,7 +373,18 @@ class Model(Generic[T, R]):
             )
         use_t = None if use_t is None else checks.flag("use_t", use_t)
         usual = Covariance.default(self.sample.sampling, has_model, small_sample)
+        if chosen is None and self.sample.sampling.is_one_series:
+            usual = Covariance.of_series(self.sample.sampling)
         return replace(chosen or usual, use_t=use_t)
+
+    def require_series(self, sampling: Sampling, option: str, length: int) -> None:
+        """Refuse a method for time series unless the rows have an order in time.
+
+        :meta private:
+        """
+        require_series(sampling, option, length)
+        if self.time is None:
+            require_date_order(self.sample.index, option)
 
     def sampling(self, groups: Any = None, strata: Any = None) -> Sampling:
         """The sampling design, with these clusters or strata in place of the model's own.
@@ -467,7 +485,7 @@ class Model(Generic[T, R]):
     # What a model defines.
 
     #: What to do where no formula gives standard errors.
-    without_formula = "Call .bootstrap() on the results, with block= for a series in time."
+    without_formula = "Call .bootstrap() on the results."
 
     #: Whether a response that is open at both ends adds nothing to the fit, as in a likelihood.
     drops_unbounded: ClassVar[bool] = False

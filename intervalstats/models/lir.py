@@ -329,10 +329,10 @@ class LIR(LIROptions, PointModel[LIREstimator, LIRResults]):
     def __post_init__(self, endog: Any, exog: Any) -> None:
         if self.weights is not None:
             raise InputError("lir takes no weights, since it counts rows. Repeat the rows instead.")
-        if any(each is not None for each in (self.groups, self.strata, self.fpc)):
+        if any(each is not None for each in (self.groups, self.time, self.strata, self.fpc)):
             raise InputError(
-                "lir takes no groups or strata, since its confidence level holds only for "
-                "independent rows. Use intreg or bounds, or pass groups to cross_validate."
+                "lir takes no groups or strata, nor a time, since its confidence level holds only "
+                "for independent rows. Use intreg or bounds, or pass groups to cross_validate."
             )
         super().__post_init__(endog, exog)
 

@@ -23,7 +23,7 @@ class Scheme:
 
     Each stratum of n units gives n − 1 with replacement, weighted up by n / (n − 1), so that the
     variance of a total is unbiased even for n = 2 (Rao and Wu 1988). With ``block``, the units are
-    runs of that many rows, which start anywhere and wrap around the end. A survey's replicate
+    runs of that many times, which start anywhere and wrap around the end. A survey's replicate
     weights take the place of all draws.
     """
 
@@ -52,12 +52,13 @@ class Scheme:
     def df(self) -> float:
         """The degrees of freedom of the replicates' variance; infinite for plain rows."""
         if self.block > 1:
-            return len(self.sampling.weights) // self.block - 1
+            return self.sampling.duration // self.block - 1
         return self.sampling.df if self.sampling.is_grouped or self.sampling.replicates else np.inf
 
     @property
     def label(self) -> str:
-        return f"blocks of {self.block:,} rows" if self.block > 1 else self.sampling.units_label
+        unit = "times" if self.sampling.has_time else "rows"
+        return f"blocks of {self.block:,} {unit}" if self.block > 1 else self.sampling.units_label
 
     def generator(self, number: int) -> np.random.Generator:
         """Each replicate has its own random stream, so the draws do not depend on ``n_jobs``."""
@@ -109,11 +110,11 @@ class Scheme:
         return times
 
     def _blocks(self, rng: np.random.Generator) -> Array:
-        n = len(self.sampling.weights)
+        n = self.sampling.duration
         wanted = n - self.block
         starts = rng.integers(n, size=-(-wanted // self.block))
         rows = (starts[:, None] + np.arange(self.block)).ravel()[:wanted] % n
-        return np.bincount(rows, minlength=n) * (n / wanted)
+        return np.bincount(rows, minlength=n)[self.sampling.moment] * (n / wanted)
 
 
 def replicate(fit: Fit[T], scheme: Scheme) -> tuple[list[T], Counter[str]]:

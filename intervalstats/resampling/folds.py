@@ -61,11 +61,14 @@ class Splitting:
     def folds(self, sampling: Sampling) -> list[Fold]:
         """Deal the units out like cards, stratum by stratum, so that each fold resembles the whole.
 
-        A cluster stays together, and the repeats of a row are dealt one by one.
+        A cluster stays together, and the repeats of a row are dealt one by one. Rows in time are
+        not dealt: each fold is a stretch of time, to be predicted from the rows before it.
         """
         weights, none = sampling.weights, np.array([], dtype=int)
         if self.cv is not None and not isinstance(self.cv, int):
-            return self._given(weights, sampling.clusters)
+            return self._given(sampling)
+        if sampling.periods is not None and np.ptp(sampling.periods):
+            return self._forward(weights, sampling.periods)
         rng, copies = np.random.default_rng(self.seed), np.ceil(sampling.copies).astype(np.int64)
         k = self._number(copies.sum(), "row" if sampling.clusters is None else "group")
         shares: Iterable[Array]
@@ -80,6 +83,17 @@ class Splitting:
         held = (share[sampling.unit] * each for share in shares)
         return [Fold(np.flatnonzero(own), own[own > 0], none) for own in held]
 
+    def _forward(self, weights: Array, periods: Array) -> list[Fold]:
+        """The first third of the times is never held out, since a fit to less says little."""
+        times = np.unique(periods)
+        later = times[-(-len(times) // 3) :]
+        number = self._number(len(later), "later time") if self.cv else self.default
+        folds = []
+        for stretch in np.array_split(later, min(number, len(later))):
+            rows = np.flatnonzero((periods >= stretch[0]) & (periods <= stretch[-1]))
+            folds.append(Fold(rows, weights[rows], np.flatnonzero(periods > stretch[-1])))
+        return folds
+
     def _number(self, units: int, noun: str) -> int:
         k = max(min(self.default, units), 2) if self.cv is None else self.cv
         if k > units:
@@ -89,12 +103,14 @@ class Splitting:
             )
         return int(k)
 
-    def _given(self, weights: Array, groups: Array | None) -> list[Fold]:
-        n, folds = len(weights), []
+    def _given(self, sampling: Sampling) -> list[Fold]:
+        weights, groups, n, folds = sampling.weights, sampling.clusters, len(sampling.weights), []
         positions = np.arange(n)
         try:
             splits = self.cv
             if hasattr(splits, "split"):
+                positions = np.argsort(sampling.moment, kind="stable")  # it sees the rows in time
+                groups = None if groups is None else groups[positions]
                 splits = splits.split(positions[:, None], None, groups)
             for train, test in splits:
                 train, test = positions[train], np.unique(positions[test])

@@ -47,6 +47,9 @@ class Report:
         sampling, dropped = model.sample.sampling, sum(model.design.dropped.values())
         left: list[Fact] = [("Dep. variable", model.endog_names), *self.settings]
         right: list[Fact] = [Measure("Rows used", len(model.sample)), ("Rows dropped", dropped)]
+        if (line := model.design.timeline) and line.is_declared:
+            name = "" if line.times.name is None else f"{line.times.name}, "
+            left.append(("Time", name + line.calendar.label))
         if sampling.has_repeats or not sampling.is_frequency:
             left.append(Measure("Weights", sampling.weight_type))
         if sampling.has_repeats:

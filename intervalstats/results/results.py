@@ -14,7 +14,6 @@ from intervalstats.effects.margins import MarginalEffects
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference import hypotheses
 from intervalstats.inference.base import Inference
-from intervalstats.inference.covariance import require_series
 from intervalstats.inference.estimator import E
 from intervalstats.inference.function import Outcome
 from intervalstats.inference.held_out import Conformal
@@ -249,11 +248,10 @@ class Results(MaketablesPlugin, Generic[M, E]):
         array([[3.4, 7.4]])
         """
         alpha, new = checks.proportion("alpha", alpha), self._rows(data)
-        if self._inference.covariance.kind == "HAC":
+        if self._inference.covariance.kind == "HAC" and not self.model.design.timeline:
             raise InputError(
                 "Conformal intervals need rows whose order does not matter, and this fit treats "
-                "its rows as a series in time. Give the model groups= that cut the series into "
-                "long stretches, such as months, and leave out cov_type and block."
+                "its rows as a series in time. Give the model time=, so that the limits follow it."
             )
         limits = partial(self._conformal.limits, self._fit, alpha=alpha)
         return self._by_row(new.spread_out(limits, (2,)), new.index)
@@ -346,8 +344,8 @@ class Results(MaketablesPlugin, Generic[M, E]):
         groups, strata : str, list of str or array_like, optional
             Clusters and strata to use in place of the model's.
         block : int, optional
-            Resample runs of this many rows, for a series in time. After ``cov_type="HAC"`` the
-            default is ``maxlags + 1``.
+            Resample runs of this many times, or without ``time`` rows. A fit with HAC errors has
+            a default to match them, which is ``maxlags + 1`` if that was given.
 
         Returns
         -------
@@ -367,7 +365,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         if groups is not None or strata is not None:
             sampling, length = self.model.sampling(groups, strata), 1
         if block is not None:
-            require_series(sampling, "block", length := checks.whole("block", block, 1))
+            self.model.require_series(sampling, "block", length := checks.whole("block", block, 1))
         scheme = Scheme(
             sampling, reps, seed, length, estimator.n_jobs if n_jobs is None else n_jobs
         )

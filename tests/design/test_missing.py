@@ -367,10 +367,9 @@ class TestLags:
     @pytest.mark.parametrize(
         "code",
         [
-            "x.shift(1, fill_value=0)",
             "z.shift(-1)",
             "z.rolling(3, center=True).mean()",
-            "z.groupby(id).shift(fill_value=0)",
+            "z.groupby(id).shift()",
             "z.diff()",
             "x.ffill()",
         ],

@@ -1,6 +1,7 @@
 """Held-out scores of several models on the same folds."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,10 @@ def cross_validate(
             )
     given = groups is not None or strata is not None
     sampling = first.sampling(groups, strata) if given else _common_sampling(chosen)
-    folds = Splitting.of(cv, seed, 5).folds(sampling)
+    if groups is not None:  # whole groups are held out, even from a series
+        folds = Splitting.of(cv, seed, 5).folds(replace(sampling, periods=None))
+    else:
+        folds = Splitting.of(cv, seed, 5).folds(sampling)
     tasks = [
         (name, model.estimator, model.design, sampling, fold, tau)
         for name, model in chosen.items()

@@ -1,0 +1,254 @@
+"""The place of each row in time: from ``time=`` and ``groups=``, or implied by a formula's lags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from intervalstats.arrays import Array
+from intervalstats.design.calendar import Calendar, read_times
+from intervalstats.design.order import Order
+from intervalstats.design.rules import Rule
+from intervalstats.errors import InputError
+from intervalstats.intervals import columns
+from intervalstats.wording import count, listing, quote, rows
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Each row's time and series. Without ``time=``, the times are a date index or positions."""
+
+    times: pd.Index
+    #: The columns that tell the series apart, on the data's index. One series has none.
+    labels: pd.DataFrame
+    calendar: Calendar
+    is_declared: bool
+    #: The steps of the formula that depend on the order of the rows, by their text.
+    lags: dict[str, Rule]
+    #: Whether the times are more than the rows' positions.
+    is_dated: bool = True
+
+    @classmethod
+    def of(
+        cls, frame: pd.DataFrame, time: Any, groups: Sequence[pd.Series], lags: dict[str, Rule]
+    ) -> "Timeline | None":
+        """None if there is neither a time nor a lag."""
+        if time is None and not lags:
+            return None
+        labels = _side_by_side([] if time is None else groups, frame.index)
+        times = _dates_of(frame.index) if time is None else _times_in(frame, time)
+        keys = {rule.within for rule in lags.values()}
+        names, *others = [key for key in keys if key] or [()]
+        is_told = time is not None or len(keys) > 1  # so that distinct times make one series
+        is_apart = is_told and times is not None and not labels.assign(_=times).duplicated().any()
+        if names and not (others or is_apart) and set(names) <= set(frame.columns):
+            # The series are those of x.groupby(id).shift(), whatever the clusters are.
+            labels = _side_by_side([columns.pick(frame, each) for each in names], frame.index)
+        line = cls._made(times, labels, Calendar(), time is not None, lags)
+        if line.is_dated:
+            known = line.order.rows[~line.unknown[line.order.rows]]
+            line = replace(line, calendar=Calendar.of(line.times[known], line.order.series[known]))
+        return line._checked()
+
+    @classmethod
+    def _made(cls, times: pd.Index | None, labels: pd.DataFrame, *others: Any) -> "Timeline":
+        if times is None:
+            series = numbered(labels)
+            times = pd.Index(pd.Series(series).groupby(series).cumcount())
+            return replace(cls(times, labels, *others), is_dated=False)
+        return cls(times, labels, *others)
+
+    def of_new(self, frame: pd.DataFrame) -> "Timeline":
+        """That of new data. If they do not give their times, their rows follow the fitted ones."""
+        name, names = self.times.name, list(self.labels)
+        has_time = name is not None and (name in frame.columns or name in frame.index.names)
+        lacking = [each for each in names if each not in frame.columns]
+        absent = lacking + [name] * (name is not None and not has_time)
+        if absent and self.lags and self.is_declared:
+            raise InputError(
+                f"The new data have no column {listing(absent, last='or')}, which "
+                f"{next(iter(self.lags))} needs to find the earlier rows. Add it, and give the "
+                "model its time and groups as the names of columns."
+            )
+        found = [] if lacking else [columns.pick(frame, each) for each in names]
+        labels = _side_by_side(found, frame.index)
+        times = _times_in(frame, name) if self.is_declared and has_time else _dates_of(frame.index)
+        if times is not None and times.notna().any() and _kind(times) != _kind(self.times):
+            if self.is_declared and has_time:
+                raise InputError(
+                    f"time {quote(name)} held values such as {self.times.max()} when the model "
+                    f"was fitted, and now holds {times.max()}. Convert it to the same type."
+                )
+            _require_order(Order(numbered(labels), _ranks(times)), frame.index, self.lags)
+            times = None
+        if isinstance(times, pd.DatetimeIndex) and times.tz is not None:
+            times = times.tz_convert(self.times.tz)
+        calendar = Calendar() if times is None else self.calendar
+        is_declared = self.is_declared and (has_time or times is None)
+        return self._made(times, labels, calendar, is_declared, self.lags)._checked()
+
+    def series_of(self, new: "Timeline") -> Array:
+        """For each row of new data, the number of its fitted series, or −1."""
+        if list(new.labels) != list(self.labels):
+            return np.full(len(new.times), -1)
+        first = self.order.firsts[~self.unknown[self.order.firsts]]
+        both = numbered(pd.concat([self.labels.iloc[first], new.labels], ignore_index=True))
+        series = both[len(first) :]
+        return np.where(new.unknown | (series >= len(first)), -1, series)
+
+    @property
+    def is_panel(self) -> bool:
+        return bool(self.labels.shape[1])
+
+    @cached_property
+    def unknown(self) -> Array:
+        """The rows that lack a time or a series."""
+        return np.asarray(self.times.isna()) | self.labels.isna().to_numpy().any(axis=1)
+
+    @cached_property
+    def ranks(self) -> Array:
+        """The place of each row's time among the distinct times of all series."""
+        return _ranks(self.times)
+
+    @cached_property
+    def order(self) -> Order:
+        series, known = numbered(self.labels), ~self.unknown
+        series[known] = pd.factorize(series[known])[0]
+        series[~known] = series[known].max(initial=-1) + 1 + np.arange((~known).sum())  # each alone
+        periods = np.zeros(len(series), dtype=int)
+        if self.calendar.step and known.any():
+            periods[known] = self.calendar.periods(self.times[known])
+        else:
+            periods[:] = pd.Series(self.ranks).groupby(series).rank(method="dense")
+        return Order(series, periods, self.is_declared)
+
+    def _checked(self) -> "Timeline":
+        """Refuse a lag that could come from the wrong row."""
+        order, index = self.order, self.labels.index
+        has_own_groups = all(rule.within is not None for rule in self.lags.values())
+        if has_own_groups and not self.is_panel:
+            return self
+        if not self.is_declared:
+            _require_order(order, index, self.lags)
+        elif self.lags:
+            self.require_single_rows(next(iter(self.lags)))
+        for label, rule in self.lags.items() if self.is_declared and self.is_panel else ():
+            if rule.within is None and not rule.by_period and (rule.back is None or rule.has_start):
+                raise InputError(
+                    f"{label} would run on from one series of the panel into the next. Put "
+                    f".groupby({self.labels.columns[0]}) before the method, or use lag()."
+                )
+        return self
+
+    def require_single_rows(self, what: str) -> None:
+        if (repeated := self.order.repeated).any():
+            raise InputError(
+                f"{what} needs one row for each time in a series, and the time repeats in "
+                f"{rows(self.labels.index[repeated])}. If the data hold several series, name them "
+                "with groups= beside time=. Otherwise merge or remove the repeated rows."
+            )
+
+    def require_known(self, observed: Array) -> None:
+        """Refuse a row that has a response and no place in time."""
+        if self.is_declared and (lost := self.unknown & observed).any():
+            name = "time" if self.times[lost].hasnans else "groups"
+            raise InputError(
+                f"{name} is missing in {rows(self.labels.index[lost])}. Fill it in, or remove "
+                "these rows."
+            )
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a lag means where the times are not evenly spaced."""
+        order = self.order
+        if not (self.lags and self.is_dated) or order.repeated.any():
+            return ()
+        if not self.calendar.step:
+            return ("The times are unevenly spaced, so a lag is the row before, however long ago.",)
+        if not (after := (order.age > 0) & (order.earlier(1) < 0)).any():
+            return ()
+        where = rows(self.labels.index[after])
+        start = f"The times have {count(int(after.sum()), 'gap')}, before {where}."
+        if self.is_declared and any(rule.by_period for rule in self.lags.values()):
+            return (
+                f"{start} lag() has no value for an absent time; .shift() takes the row before.",
+            )
+        return (f"{start} The lags count rows, and so reach across. With time=, lag() does not.",)
+
+
+def numbered(labels: pd.DataFrame) -> Array:
+    """The number of each row's series, in order of appearance."""
+    if not labels.shape[1]:
+        return np.zeros(len(labels), dtype=int)
+    keys = [column.to_numpy() for _, column in labels.items()]
+    return np.array(labels.groupby(keys, sort=False, dropna=False).ngroup())
+
+
+def require_date_order(index: pd.Index, what: str) -> None:
+    """Refuse shuffled dates for a method that needs only to know which rows are neighbours."""
+    dates = _dates_of(index)
+    if not (dates is None or dates.is_monotonic_increasing or dates.is_monotonic_decreasing):
+        raise InputError(
+            f"{what} takes the rows to be in the order of time, and the dates of the index are "
+            "not. Sort the data, or give the model time=data.index."
+        )
+
+
+def _require_order(order: Order, index: pd.Index, lags: dict[str, Rule]) -> None:
+    previous = pd.Series(order.periods).groupby(order.series).shift().to_numpy()
+    if lags and (wrong := order.periods <= previous).any():
+        raise InputError(
+            f"{next(iter(lags))} reads earlier rows, and the dates of the index repeat or go "
+            f"backwards in {rows(index[wrong])}. Sort the data with .sort_index(), or give the "
+            "model time=data.index. If they hold several series, add groups= to that."
+        )
+
+
+def _ranks(times: pd.Index) -> Array:
+    return np.asarray(pd.factorize(times, sort=True)[0])
+
+
+def _kind(times: pd.Index) -> Any:
+    """Times of one kind can be compared."""
+    if isinstance(times, pd.DatetimeIndex):
+        return "date", times.tz is None
+    if isinstance(times, pd.PeriodIndex):
+        return times.freqstr
+    return "duration" if times.dtype.kind == "m" else "number"
+
+
+def _side_by_side(labels: Sequence[pd.Series], index: pd.Index) -> pd.DataFrame:
+    named = {
+        "groups" if each.name is None else each.name: each.mask(columns.is_blank(each)).array
+        for each in labels
+    }
+    return pd.DataFrame(named, index)
+
+
+def _dates_of(index: pd.Index) -> pd.Index | None:
+    """The index if it holds dates, or its one level that does."""
+    levels = [index.get_level_values(k) for k in range(index.nlevels)]
+    dates = [each for each in levels if each.inferred_type in ("datetime64", "date", "period")]
+    return (
+        read_times(pd.Series(dates[0]), "The index").rename(dates[0].name)
+        if len(dates) == 1
+        else None
+    )
+
+
+def _times_in(frame: pd.DataFrame, time: Any) -> pd.Index:
+    """The times that the option names, as a column or a level of the index, or holds."""
+    if not np.ndim(time):
+        is_level = time not in frame.columns and time in frame.index.names
+        time = frame.index.get_level_values(time) if is_level else columns.pick(frame, time)
+    elif isinstance(time, list | tuple) and len(time) != len(frame):
+        raise InputError(
+            "time takes the name of one column, or a time for each row. Join a year and a month "
+            "into one column first, with pd.to_datetime."
+        )
+    name = getattr(time, "name", None)
+    label = "time" if name is None else f"time {quote(name)}"
+    return read_times(columns.align(time, frame.index, "time"), label).rename(name).copy(deep=True)

@@ -1,0 +1,178 @@
+"""What time= does to lags, folds and errors."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import intervalstats as ism
+import intervalstats.formula.api as ismf
+from tests.series.support import AR, panel, series, shuffled
+from tests.support import close
+
+
+def refuses(text):
+    return pytest.raises(ism.InputError, match=text)
+
+
+def column(model):
+    return pd.Series(model.sample.x.lower[:, 0], model.sample.index)
+
+
+class TestLags:
+    @pytest.mark.parametrize(
+        "store",
+        [
+            lambda dates: dates,
+            lambda dates: dates.astype(str),
+            lambda dates: dates.dt.date,
+            lambda dates: dates.dt.to_period("D"),
+            lambda dates: dates.dt.tz_localize("Europe/Oslo"),
+            lambda dates: dates - dates.min(),
+            lambda dates: dates.dt.day_of_year / 10,
+        ],
+    )
+    def test_the_order_of_the_rows_does_not_matter(self, store):
+        data = series(100)
+        mixed = shuffled(data.assign(date=store(data.date)))
+        fit, ordered = ismf.crm(AR, mixed, time="date").fit(), ismf.crm(AR, data).fit()
+        close(fit.params, ordered.params)
+        close(fit.predict(mixed).dropna().sort_index(), ordered.fittedvalues)
+
+    @pytest.mark.parametrize("freq", ["B", "W", "MS", "ME", "QE", "YS", "h"])
+    def test_a_calendar_loses_no_row(self, freq):
+        assert len(ismf.crm(AR, series(40, freq=freq), time="date").sample) == 39
+
+    def test_a_holiday_is_no_gap_but_an_absent_day_is(self):
+        assert len(ismf.crm(AR, series(40, freq="B").drop(12), time="date").sample) == 38
+        fit = ismf.crm(AR, series(40).drop(12), time="date").fit()
+        assert 13 not in fit.fittedvalues.index
+        assert "1 gap, before row 13" in " ".join(str(fit.summary()).split())
+
+    def test_a_shuffled_date_index_is_refused(self):
+        data = series().set_index("date")
+        for wrong in (shuffled(data), data[::-1], panel().set_index("date")):
+            with refuses("go backwards"):
+                ismf.crm(AR, wrong)
+        with refuses("go backwards"):
+            ismf.crm(AR, data).fit().predict(data[::-1])
+        with refuses("go backwards"):
+            ismf.crm("[lo, hi] ~ x.groupby(id).shift()", shuffled(data.assign(id=[0, 1] * 40)))
+        with refuses("order of time"):
+            ismf.crm("[lo, hi] ~ x", shuffled(data)).fit("HAC")
+        mixed = shuffled(data)
+        close(ismf.crm(AR, mixed, time=mixed.index).fit().params, ismf.crm(AR, data).fit().params)
+
+    @pytest.mark.parametrize(
+        ("term", "by_hand"),
+        [
+            ("lag(x, 2)", lambda x: x.shift(2)),
+            ("x.diff()", lambda x: x.diff()),
+            ("lag(x).rolling(3).mean()", lambda x: x.shift().rolling(3).mean()),
+            ("x.rolling(3).mean()", lambda x: x.rolling(3).mean()),
+            ("x.groupby(id).cumsum()", lambda x: x.cumsum()),
+            ("x.groupby(id).rolling(3).mean().droplevel(0)", lambda x: x.rolling(3).mean()),
+        ],
+    )
+    def test_a_lag_stays_within_its_series(self, term, by_hand):
+        data = panel()
+        model = ismf.crm(f"[lo, hi] ~ {term}", shuffled(data), time="date", groups="id")
+        close(column(model).sort_index(), data.groupby("id").x.transform(by_hand).dropna())
+
+    def test_bad_times_are_named(self):
+        data = series()
+        with refuses("time repeats in.*groups="):
+            ismf.crm(AR, panel(), time="date")
+        with refuses("time is missing in row 5"):
+            ismf.crm(AR, data.assign(date=data.date.mask(data.index == 5)), time="date")
+        with refuses("01/01/2020.*pd.to_datetime"):
+            ismf.crm(AR, data.assign(date=data.date.dt.strftime("%d/%m/%Y")), time="date")
+        with refuses("from one series of the panel into the next"):
+            ismf.crm("[lo, hi] ~ x.cumsum()", panel(), time="date", groups="id")
+        with refuses("no column 'date'"):
+            ismf.crm(AR, data, time="date").fit().predict(data.drop(columns="date"))
+
+
+@pytest.mark.parametrize("back", ["droplevel(0)", "reset_index(level=0, drop=True)"])
+@pytest.mark.parametrize("layout", ["stacked", "interleaved", "repeated index", "no group"])
+def test_windows_within_groups_return_to_their_rows(back, layout):
+    data = panel()
+    if layout == "interleaved":
+        data = data.sort_values("date")
+    if layout == "no group":
+        data.loc[[4, 40], "id"] = None
+    expected = data.groupby("id").x.transform(lambda x: x.rolling(3).mean()).dropna()
+    if layout == "repeated index":
+        data = data.set_index("date")
+    fit = ismf.crm(f"[lo, hi] ~ I(x.groupby(id).rolling(3).mean().{back})", data).fit()
+    close(column(fit.model), expected)
+    close(fit.predict(data).dropna(), fit.fittedvalues)
+
+
+@pytest.mark.parametrize("options", [{}, {"time": "date", "groups": "id"}])
+@pytest.mark.parametrize(
+    "term", ["x.groupby(id).shift(fill_value=0)", "x.groupby(id).shift().fillna(0)"]
+)
+def test_a_starting_value_serves_only_where_a_series_starts(term, options):
+    data = panel()
+    fit = ismf.crm(f"[lo, hi] ~ {term}", data, **options).fit()
+    assert fit.nobs == len(data)
+    close(fit.predict(data), fit.fittedvalues)
+    later = fit.predict(data[10:40].reset_index(drop=True).set_axis(range(10, 40)))
+    assert later.lower.isna().tolist() == [True] + [False] * 29
+    close(later[1:], fit.fittedvalues[11:40])
+    close(fit.predict(data[10:20].assign(id="new"))[:1], fit.fittedvalues[:1])
+
+
+class TestFolds:
+    @pytest.mark.parametrize(
+        ("formula", "data", "options"),
+        [
+            (AR, series(), {}),
+            ("[lo, hi] ~ x", shuffled(series()), {"time": "date"}),
+            (AR, shuffled(panel()), {"time": "date", "groups": "id"}),
+            ("[lo, hi] ~ x.groupby(id).shift()", panel(), {"groups": "id"}),
+            (AR, panel(3, "abcdefghijkl"), {"time": "date", "groups": "id"}),
+        ],
+    )
+    def test_tuning_looks_only_backwards(self, formula, data, options):
+        model = ismf.lasso(formula, data, **options)
+        dates, weights = data.date[model.sample.index].to_numpy(), model.sample.weights
+        folds = model.estimator.folds(model.sample)
+        for fold in folds:
+            assert dates[fold.training(weights) > 0].max() < dates[fold.rows].min()
+        assert dates[folds[-1].rows].max() == dates.max()
+        assert np.isfinite(model.fit().params).all()
+
+
+class TestErrors:
+    def test_they_follow_the_time_by_default(self):
+        data = series()
+        fit = ismf.crm("[lo, hi] ~ x", shuffled(data), time="date").fit()
+        ordered = ismf.crm("[lo, hi] ~ x", data).fit("HAC")
+        assert fit.cov_type == "HAC"
+        close(fit.bse, ordered.bse)
+        close(fit.bootstrap(20).bse, ordered.bootstrap(20).bse)
+
+    def test_a_panel_has_driscoll_and_kraays(self):
+        data = panel().assign(mid=lambda d: (d.lo + d.hi) / 2)
+        model = ismf.crm("[lo, hi] ~ x", shuffled(data), time="date", groups="id")
+        options = {"time": data.date.dt.day.to_numpy() - 1, "maxlags": 3, "use_correction": False}
+        theirs = smf.ols("mid ~ x", data).fit(cov_type="hac-groupsum", cov_kwds=options)
+        close(model.fit("HAC", {"maxlags": 3}).bse["mid"], theirs.bse)
+        assert model.fit().cov_type == ismf.crm("[lo, hi] ~ x", data, groups="id").fit().cov_type
+
+
+@pytest.mark.parametrize("name", ["ls", "lasso", "lasso_ir", "ccrm", "intreg", "svr", "bounds"])
+def test_every_model_takes_a_time(name):
+    data, formula = series(), "[lo, hi] ~ lag(lo) + x"
+    fit = getattr(ismf, name)(formula, shuffled(data), time="date").fit()
+    ordered = getattr(ismf, name)(formula, data, time="date").fit()
+    fit = pickle.loads(pickle.dumps(fit))
+    close(fit.predict(data)[1:], ordered.fittedvalues, 1e-5)
+    close(fit.predict_interval().sort_index(), ordered.predict_interval(), 1e-5)
+    effects = [each.get_margeff().summary_frame().iloc[:, 0] for each in (fit, ordered)]
+    close(*effects, 1e-4)
+    assert "date, steps of 1 day" in str(fit.summary())
