@@ -24,16 +24,19 @@ import intervalstats.formula.api as ismf
 # ## An interval that hides a point
 #
 # Each household in this survey has one income, but reported only its bracket. The top bracket
-# has no upper end, which is written as infinity.
+# has an {term}`open end`, which is written as infinity.
 
 # %%
 survey = ism.datasets.load_income()
 print(survey[["income_lo", "income_hi", "educ", "age"]].iloc[[0, 400, 800, 943]])
 
 # %% [markdown]
-# A formula names the two ends in square brackets. `intreg` is the usual first choice. It is the
-# regression that you know, $y = x\beta + \sigma e$ with normal errors, fitted by making the
-# observed brackets as probable as they can be.
+# A formula names the two ends in square brackets. Use `intreg` when you want coefficients with
+# standard errors and will assume a distribution. Use `svr`, as the [wine lesson](wine.py) does,
+# when you want a curve or a prediction without one.
+#
+# Here we want coefficients. `intreg` is the regression that you know, $y = x\beta + \sigma e$ with
+# normal errors, fitted by making the observed brackets as probable as they can be.
 
 # %%
 income = ismf.intreg("[income_lo, income_hi] ~ educ + age", survey).fit()
@@ -41,9 +44,9 @@ print(income.summary())
 
 # %% [markdown]
 # Read it as you would any regression: one more level of education goes with about \$7,800 more
-# income. The notes say that the normal distribution suits these skewed incomes badly, so for a
-# real report you would refit with the `dist=` that they name. In the picture, a segment is darker
-# where more brackets overlap, and open brackets run off the top.
+# income. The notes say that the normal distribution suits these skewed incomes badly, and name
+# the Weibull, which you will fit in exercise 2. In the picture, a segment is darker where more
+# brackets overlap, and open brackets run off the top.
 
 # %%
 income.plot()
@@ -54,7 +57,11 @@ plt.show()
 #
 # A patient's blood pressure really does move through a range in a day. No single number is
 # hidden in it, and a wide range is a finding. `ls` explains both where the interval lies (its
-# *mid*) and how far it reaches either side (its *spread*). Predictors can be intervals too.
+# {term}`mid`) and how far it reaches either side (its {term}`spread`). Predictors can be intervals
+# too: here the systolic range explains the diastolic.
+#
+# These 59 rows are a language model's recall of a published table. They reproduce the published
+# fit, but have not been checked cell by cell, so draw no clinical conclusions from them.
 
 # %%
 patients = ism.datasets.load_blood_pressure()
@@ -62,11 +69,15 @@ pressure = ismf.ls("[dbp_lo, dbp_hi] ~ [sbp_lo, sbp_hi]", patients, model="M").f
 print(pressure.summary())
 
 # %% [markdown]
-# Now each patient is a rectangle, and so is each prediction.
+# There is a table for each of the two equations, and a panel for each in the picture, where a dot
+# is a patient. The fit explains 43% of the variation in the mids, and 20% of that in the spreads.
 
 # %%
-pressure.plot()
+pressure.plot_fit()
 plt.show()
+
+# %% [markdown]
+# A prediction is an interval. The wider systolic range predicts the wider diastolic one.
 
 # %%
 print(pressure.predict(pd.DataFrame({"sbp_lo": [110, 90], "sbp_hi": [140, 200]})))
@@ -97,6 +108,6 @@ print(ism.parse_intervals(answers, missing=["Refused"], close_gaps=True))
 #
 # 1. Which kind of interval is each of these? (a) A share's lowest and highest price each day.
 #    (b) The time of an infection, known to lie between two visits. (c) Age, recorded in decades.
-# 2. Incomes are skewed. Refit the survey with `dist="lognormal"`. Which fit has the lower AIC, and
+# 2. Incomes are skewed. Refit the survey with `dist="weibull"`. Which fit has the lower AIC, and
 #    by what percentage does income rise with each level of education?
 # 3. What happens if you give the income brackets to `ls`?

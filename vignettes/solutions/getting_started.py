@@ -3,13 +3,15 @@
 #
 # **1.** (a) is the observation; (b) and (c) hide a point.
 #
-# **2.** Both likelihoods are for the same brackets, so their AICs can be compared.
+# **2.** Both likelihoods are for the same brackets, so their AICs can be compared, and the
+# Weibull's is far lower. It models the logarithm of income, so a slope $b$ multiplies income by
+# $e^b$.
 
 # %%
 import numpy as np
 
-skewed = ismf.intreg("[income_lo, income_hi] ~ educ + age", survey, dist="lognormal").fit()
-print(f"AIC: normal {income.aic:.0f}, lognormal {skewed.aic:.0f}")
+skewed = ismf.intreg("[income_lo, income_hi] ~ educ + age", survey, dist="weibull").fit()
+print(f"AIC: normal {income.aic:.0f}, Weibull {skewed.aic:.0f}")
 print(f"Rise for each level of education: {np.expm1(skewed.params['educ']):.0%}")
 
 # %% [markdown]
