@@ -1,17 +1,16 @@
 """Sphinx settings. Build the site with ``sphinx-build -W docs docs/_build/html``."""
 
-import os
-import re
+import sys
 from pathlib import Path
-
-import jupytext
 
 import intervalstats
 
+sys.path.insert(0, str(Path(__file__).parent))  # for lessons.py
+
 project = "intervalstats"
 release = intervalstats.__version__
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
-exclude_patterns = ["_build"]
+extensions = ["lessons", "myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+exclude_patterns = ["_build", "vignettes/download"]
 
 html_theme = "furo"
 html_title = project
@@ -22,13 +21,9 @@ html_css_files = ["site.css"]
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
-nb_execution_mode = "force"
-nb_execution_timeout = 120
-nb_execution_in_temp = True
-nb_execution_raise_on_error = True
+nb_execution_mode = "off"  # lessons.py has run them
 nb_output_stderr = "remove"  # progress bars; the tests run the vignettes with warnings as errors
 nb_merge_streams = True
-os.environ.pop("MPLBACKEND", None)  # any backend but the notebook's own would lose the figures
 
 autodoc_default_options = {
     "members": True,
@@ -39,21 +34,3 @@ add_module_names = False
 toc_object_entries_show_parents = "hide"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
-
-# The vignettes are kept as scripts, and the site executes them as notebooks.
-here = Path(__file__).parent
-(here / "vignettes").mkdir(exist_ok=True)
-for script in here.parent.glob("vignettes/*.py"):
-    notebook = jupytext.read(script)
-    notebook.cells += jupytext.read(script.parent / "solutions" / script.name).cells
-    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
-    jupytext.write(notebook, here / "vignettes" / f"{script.stem}.ipynb")
-
-
-def link_to_notebooks(app, page, source):
-    """Point a link to a lesson's script, which works in the repository, at its notebook."""
-    source[0] = re.sub(r"\]\(\.\./vignettes/(\w+)\.py\)", r"](vignettes/\1.ipynb)", source[0])
-
-
-def setup(app):
-    app.connect("source-read", link_to_notebooks)

@@ -53,6 +53,13 @@ def test_every_exercise_has_its_solution_apart(vignette):
     assert "# Solutions" not in lesson
 
 
+def test_the_pictures_of_the_theory_pages_can_be_drawn_again(tmp_path):
+    folder = ROOT / "docs" / "pictures"
+    runpy.run_path(str(folder / "draw.py"))["main"](tmp_path)
+    drawn, kept = ({path.name for path in each.glob("*.png")} for each in (tmp_path, folder))
+    assert drawn == kept
+
+
 def words(text):
     """Without the duality gap, which is rounding error and differs between machines."""
     return re.sub(r"Duality gap: +\S+", "Duality gap", text).split()
