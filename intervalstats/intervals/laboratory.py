@@ -2,7 +2,9 @@
 
 import math
 import re
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,7 @@ _FLAGS = {
 _YES_NO = {"0", "1", "y", "n", "yes", "no", "t", "f"}
 _PAIR = re.compile(r"([0-9.,]*[0-9]) ?[:/] ?[0-9.]")
 _RATIO = re.compile(r"(?<![0-9.,])1 ?[:/] ?(?=[0-9])")
+_ROUNDING = 0.09  # how far, in logarithms, a reading such as 0.12 may be from its step
 
 
 def from_flags(values: Any, flags: Any, limits: Any = None, floor: float | None = 0) -> pd.Series:
@@ -180,6 +183,7 @@ def from_dilutions(
     labels: Any,
     factor: float = 2,
     *,
+    strips: Any = False,
     rounded: str | None = None,
     decimal: str | None = None,
     missing: Any = (),
@@ -197,7 +201,12 @@ def from_dilutions(
         The readings, as numbers or as text that :func:`parse_intervals` can read.
     factor : float, default 2
         The ratio of one dilution to the next. Readings off such a series are refused, but the usual
-        roundings, such as 0.12 for 0.125, are accepted and kept as written.
+        roundings, such as 0.12 for 0.125, are accepted and kept as written. A column that
+        spells one step in two ways gets the larger, so that its intervals meet.
+    strips : bool, array_like of bool or "some", default False
+        Whether the readings come from gradient strips, whose marks run 1, 1.5, 2, 3, 4, 6, so that
+        2 is [1.5, 2]. Where strips are pooled with twofold steps, say it for each row. If that is
+        not known, ``"some"`` widens all to twofold steps: 1.5 and 2 are then both [1, 2].
     rounded : {"up", "down"}, optional
         ``"up"``, the default, if a reading is the first step at or above the true value.
         ``"down"`` if it is the last step at or below it, as is an antibody titre that names the
@@ -246,36 +255,101 @@ def from_dilutions(
             "If it is the MIC of a combination of drugs, keep only the first number."
         )
     answers = reader.read(texts, cells.where, cells.source)
-    _check_series(answers, factor, cells)
-    return cells.intervals({k: _step(label, factor, up) for k, label in answers.items()})
-
-
-def _step(label: Label, factor: float, up: bool) -> Label:
-    """The values that give this reading. ">=32" holds the reading 32, and so all that gives it."""
-    reading = label.ends[0]
-    lower, upper = (reading / factor, reading) if up else (reading, reading * factor)
-    if label.upper == math.inf:
-        return replace(label, lower=reading if label.strict else lower)
-    if label.lower == -math.inf:
-        return replace(label, lower=0.0, upper=reading if label.strict else upper)
-    return replace(label, lower=lower, upper=upper)
-
-
-def _check_series(answers: Answers, factor: float, cells: Cells) -> None:
     for k, label in answers.items():
         if len(set(label.ends)) != 1 or label.ends[0] <= 0:
             raise InputError(
                 f"The labels{cells.source} hold {cells.where(k)}, which is not one positive "
                 "dilution. Write it as in '4', '<=0.25' or '>32', or declare it with missing=[...]."
             )
-    # The readings' logarithms must differ by whole steps. Rounding moves 0.1875 to 0.19 and so on.
-    steps = np.log([label.ends[0] for label in answers.values()]) / math.log(factor)
-    turns = np.exp(2j * np.pi * steps)
-    off = np.abs(np.angle(turns * np.conj(turns.sum()))) / (2 * np.pi) * math.log(factor)
-    if (off > 0.09).any():
+    if strips is False:
+        return cells.intervals(_Series.geometric(answers, factor, cells).intervals(up, 1))
+    if factor != 2:
+        raise InputError("strips= has its own steps, so leave factor out.")
+    series = _Series.of_strips(answers, cells)
+    fine, twofold = (cells.intervals(series.intervals(up, stride)) for stride in (1, 2))
+    if isinstance(strips, str):
+        checks.choice("strips", strips, ("some",))
+        return twofold
+    index = cells.column.index
+    marked = columns.align(
+        [strips] * len(index) if np.ndim(strips) == 0 else strips, index, "strips"
+    )
+    if columns.holds(marked) != "boolean" or marked.hasnans:
+        raise InputError("strips must be True, False, 'some', or True or False for every row.")
+    on_strip = marked.to_numpy(dtype=bool)
+    halves = [k for k, step in series.steps.items() if step % 2]
+    if (stray := np.isin(cells.positions, halves) & ~on_strip).any():
         raise InputError(
-            f"The labels{cells.source} are not one series of dilutions by factor={factor:g}: see "
-            f"{cells.where(list(answers)[np.argmax(off)])}. Give the true factor (2 ** 0.5 for the "
-            "half steps of a gradient strip), read each series apart, or declare a code for no "
-            "result with missing=[...]."
+            f"The labels{cells.source} hold a half step in {rows(index[stray])}, where strips is "
+            "False. Correct the reading or strips, or pass strips='some'."
         )
+    return fine.where(on_strip, twofold)
+
+
+@dataclass(frozen=True)
+class _Series:
+    """Readings as the numbered steps of one series."""
+
+    answers: Answers
+    steps: dict[int, int]
+    #: The unrounded concentration of a step.
+    nominal: Callable[[int], float]
+
+    @classmethod
+    def geometric(cls, answers: Answers, factor: float, cells: Cells) -> "_Series":
+        """A series that may start anywhere, so that only the ratios of its readings are known."""
+        readings = {k: label.ends[0] for k, label in answers.items()}
+        places = np.log(list(readings.values())) / math.log(factor)
+        places -= np.angle(np.exp(2j * np.pi * places).sum()) / (2 * np.pi)
+        off = np.abs(places - places.round()) * math.log(factor)
+        if (off > _ROUNDING).any():
+            raise InputError(
+                f"The labels{cells.source} are not one series of dilutions by factor={factor:g}: "
+                f"see {cells.where(list(answers)[np.argmax(off)])}. For the half steps of gradient "
+                "strips, pass strips=True. If they are pooled with twofold steps, give strips= a "
+                "column that is True for them, or pass strips='some'. Otherwise give the true "
+                "factor, or declare a code for no result with missing=[...]."
+            )
+        steps = dict(zip(answers, map(round, places), strict=True))
+
+        def nominal(step: int) -> float:
+            near = min(steps, key=lambda k: (abs(steps[k] - step), -readings[k]))
+            return readings[near] * factor ** (step - steps[near])
+
+        return cls(answers, steps, cache(nominal))
+
+    @classmethod
+    def of_strips(cls, answers: Answers, cells: Cells) -> "_Series":
+        """The marks of a gradient strip: the powers of two, and 1.5 times each."""
+
+        def nominal(step: int) -> float:
+            return 2.0 ** (step // 2) * (1.5 if step % 2 else 1)
+
+        steps = {k: round(2 * math.log2(label.ends[0])) for k, label in answers.items()}
+        for k, step in steps.items():
+            if abs(math.log(answers[k].ends[0] / nominal(step))) > _ROUNDING:
+                raise InputError(
+                    f"The labels{cells.source} hold {cells.where(k)}, which is no mark of a strip, "
+                    "as 1, 1.5, 2, 3 and 4 are. Correct it, or declare it with missing=[...]."
+                )
+        return cls(answers, steps, nominal)
+
+    def intervals(self, up: bool, stride: int) -> Answers:
+        """The values that give each reading, if one step in every ``stride`` was tested.
+
+        A step has one spelling, the largest in the column, so that the intervals meet.
+        """
+        written = dict(sorted((self.steps[k], x.ends[0]) for k, x in self.answers.items()))
+
+        def interval(label: Label, step: int) -> Label:
+            first = (step - up) // stride * stride
+            lower, own, upper = (
+                written.get(each) or self.nominal(each) for each in (first, step, first + stride)
+            )
+            if label.upper == math.inf:  # ">=32" holds the reading 32, and so all that gives it
+                return Label(own if label.strict else lower, math.inf)
+            if label.lower == -math.inf:
+                return Label(0.0, own if label.strict else upper)
+            return Label(lower, upper)
+
+        return {k: interval(label, self.steps[k]) for k, label in self.answers.items()}

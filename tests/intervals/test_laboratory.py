@@ -121,7 +121,10 @@ def test_dilutions():
         (["<1:10", "1:40"], 'rounded="down"', {"rounded": "down"}, [40, 80]),
         (["1/40"], 'rounded="up"', {"rounded": "up"}, [20, 40]),
         ([1, 10, 100], "true factor", {"factor": 10}, [10, 100]),
-        ([0.016, 0.023, 0.19, 0.38, 1, 1.5, 3, 2], "2 ** 0.5", {"factor": 2**0.5}, [2**0.5, 2]),
+        ([0.016, 0.023, 0.19, 0.38, 1, 1.5, 3, 2], "strips=True", {"strips": True}, [1.5, 2]),
+        ([0.016, 0.023, 0.19, 0.38, 1, 1.5, 3, 2], "true factor", {"factor": 2**0.5}, [1.5, 2]),
+        ([1, 2, 1.5], "strips='some'", {"strips": "some"}, [1, 2]),
+        ([1.5, 2, 2], "a column", {"strips": [True, True, False]}, [1, 2]),
         ([-1, 4], "missing=", {"missing": [-1]}, [2, 4]),
         (["0,5"], 'decimal=","', {"decimal": ","}, [0.25, 0.5]),
         (["2", "4 mg/L"], "unit=", {"unit": "mg/L"}, [2, 4]),
@@ -132,6 +135,51 @@ def test_the_remedies_for_dilutions_work(labels, advice, remedy, last):
         ism.from_dilutions(labels)
     assert advice in str(raised.value)
     close(ends(ism.from_dilutions(labels, **remedy)).iloc[-1], last)
+
+
+STRIP = [0.002, 0.003, 0.004, 0.006, 0.008, 0.012, 0.016, 0.023, 0.032, 0.047, 0.064, 0.094, 0.125]
+STRIP += [0.19, 0.25, 0.38, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128]
+BROTH = [0.002, 0.004, 0.008, 0.015, 0.03, 0.06, 0.12, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128]
+
+
+@pytest.mark.parametrize(
+    ("marks", "options"), [(STRIP, {"strips": True}), (STRIP, {"factor": 2**0.5}), (BROTH, {})]
+)
+def test_the_intervals_of_a_series_meet(marks, options):
+    found = ends(ism.from_dilutions(marks, **options))
+    assert (found.upper.tolist(), found.lower.tolist()[1:]) == (marks, marks[:-1])
+
+
+def test_strips_alone():
+    found = ism.from_dilutions(["<0.016", "<=0.38", "1.5", "4", ">=6", ">6"], strips=True)
+    close(ends(found), [[0, 0.016], [0, 0.38], [1, 1.5], [3, 4], [4, INF], [6, INF]])
+    close(ends(ism.from_dilutions([1.5, 4], strips=True, rounded="down")), [[1.5, 2], [4, 6]])
+
+
+def test_strips_pooled_with_twofold_steps():
+    on_strip = np.arange(len(STRIP + BROTH)) < len(STRIP)
+    found = ends(ism.from_dilutions(STRIP + BROTH, strips=on_strip))
+    assert found.upper.tolist() == STRIP + STRIP[::2]
+    assert found.lower[on_strip].tolist()[1:] == STRIP[:-1]
+    assert found.lower[~on_strip].tolist()[1:] == STRIP[:-2:2]
+    widened = ends(ism.from_dilutions(STRIP + BROTH, strips="some"))
+    assert set(map(tuple, widened.to_numpy())) == set(map(tuple, found[~on_strip].to_numpy()))
+    assert ((widened.lower <= found.lower) & (found.upper <= widened.upper)).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"labels": [1, 5], "strips": True}, "5 in row 1, which is no mark"),
+        ({"strips": [True, False]}, "half step in row 1"),
+        ({"strips": ["strip", "broth"]}, "True or False for every row"),
+        ({"strips": [True, None]}, "True or False for every row"),
+        ({"strips": True, "factor": 10}, "leave factor out"),
+    ],
+)
+def test_strips_that_are_refused(options, message):
+    with pytest.raises(ism.InputError, match=message):
+        ism.from_dilutions(**{"labels": [1, 1.5]} | options)
 
 
 def test_dilutions_give_the_true_geometric_mean():
