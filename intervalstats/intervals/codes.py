@@ -15,7 +15,7 @@ from intervalstats import checks
 from intervalstats.errors import InputError
 from intervalstats.intervals.column_reader import Cells, ColumnReader, as_float, as_list, fold
 from intervalstats.intervals.labels import Label
-from intervalstats.intervals.tokens import Unreadable
+from intervalstats.intervals.tokens import Unreadable, differ_by_case
 from intervalstats.wording import listing, quote
 
 
@@ -80,7 +80,7 @@ def from_codes(
     key: Callable[[Any], str] = fold if numbered or twins else reader.code
     no_answer = {"", *map(key, missing)}
     entries = {
-        code: _entry(code, bracket)
+        code: _entry(f"code {quote(code)}", bracket)
         for code, bracket in book.items()
         if not (key(code) in no_answer or (is_scalar(bracket) and pd.isna(bracket)))
     }
@@ -129,14 +129,30 @@ def _is_number(code: Any) -> bool:
     return not isinstance(code, str) or bool(re.fullmatch(r"\s*[-+]?[0-9.,]*[0-9]\s*", code))
 
 
-def _entry(code: Any, bracket: Any) -> Any:
+def relabel(cells: list[Any], labels: Any) -> list[Any]:
+    """The cells, with each that ``labels`` names in any case and spacing replaced by its entry."""
+    if not hasattr(labels, "items"):
+        raise InputError(
+            "labels must be a dict from a label to its ends, as in {'60-': (60, None)}."
+        )
+    entries = {
+        label: "" if is_scalar(ends) and pd.isna(ends) else _entry(f"label {quote(label)}", ends)
+        for label, ends in labels.items()
+    }
+    folded = {fold(label): label for label in entries}
+
+    def meaning(cell: Any) -> Any:
+        label = cell if cell in entries else folded.get(fold(cell), cell)
+        units = (re.findall("[a-zA-Z]+", str(each)) for each in (cell, label))
+        return cell if any(map(differ_by_case, *units)) else entries.get(label, cell)
+
+    return list(map(meaning, cells))
+
+
+def _entry(purpose: str, bracket: Any) -> Any:
     """A codebook's entry as a cell to be read. A pair needs no reading."""
     pair = (bracket, bracket) if isinstance(bracket, Real) else bracket
-    return (
-        read_pair(f"code {quote(code)}", pair)
-        if isinstance(pair, tuple | list | np.ndarray)
-        else pair
-    )
+    return read_pair(purpose, pair) if isinstance(pair, tuple | list | np.ndarray) else pair
 
 
 def read_pair(purpose: str, pair: Any) -> Label:

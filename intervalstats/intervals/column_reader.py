@@ -22,7 +22,7 @@ from intervalstats.intervals.scales import Answers
 from intervalstats.intervals.tokens import Style, Unreadable
 from intervalstats.wording import count, quote, rows
 
-_SHOWN = 8
+_SHOWN, _OFFERED = 8, 30
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class ColumnReader:
     ladder: bool | None = None
     unit: str | None = None
     as_written: Any = ()
+    #: Whether the caller takes ``labels=``, so that an error can offer it.
+    takes_labels: bool = False
 
     def __post_init__(self) -> None:
         checks.flag("close_gaps", self.close_gaps)
@@ -48,27 +50,27 @@ class ColumnReader:
     def read(self, cells: Sequence[Any], where: Callable[[int], str], source: str) -> Answers:
         """The intervals of distinct cells. ``where(k)`` names cell k in an error."""
         answers, problems = self._read_each(self._answered(cells))
-        if not problems:
-            settled, unclear = scales.share_multipliers(answers)
-            kept = self._kept(cells)
-            answers |= {k: label for k, label in settled.items() if k not in kept}
-            problems = {k: _unclear(cells[k], answers[k]) for k in unclear if k not in kept}
-        if problems:
+        (settled, unclear), kept = scales.share_multipliers(answers), self._kept(cells)
+        answers |= {k: label for k, label in settled.items() if k not in kept}
+        problems |= {k: _unclear(cells[k], answers[k]) for k in unclear if k not in kept}
+        doubts = [doubt for doubt in self._doubts(answers, kept) if doubt.labels]
+        if problems or doubts:
             lines = [f"\n  {where(k)}: {problems[k]}." for k in list(problems)[:_SHOWN]]
+            lines += ["\n  …"] * (len(problems) > _SHOWN)
+            cause = f"Cannot read {count(len(problems), 'label')}{source}:{''.join(lines)}"
+            refused = [cells[k] for k in sorted(set(problems).union(*(x.labels for x in doubts)))]
             raise InputError(
-                f"Cannot read {count(len(problems), 'label')}{source}:{''.join(lines)}"
-                + "\n  …" * (len(problems) > _SHOWN)
+                (cause if problems else _explain(doubts[0], cells, where, source))
+                + _line_to_edit(refused) * self.takes_labels
             )
-        for doubt in self._doubts(answers, kept):
-            if doubt.labels:
-                raise InputError(_explain(doubt, cells, where, source))
         if self.ladder:
             answers |= scales.climb(answers)
         return answers | scales.close_gaps(answers) if self.close_gaps else answers
 
     def is_missing(self, cell: Any) -> bool:
-        declared = self._missing
-        return _is_declared(cell, declared) or (len(declared) > 1 and self.code(cell) in declared)
+        """Whether it is blank or declared. The code -9 stands for "-9. Refused" too."""
+        text, declared = fold(cell), self._missing
+        return not text or bool(declared and declared & {text, self.code(cell), _parts(cell)[0]})
 
     def code(self, cell: Any) -> str:
         """A cell as `fold` gives it, but with "090" and "90.0" as the number 90."""
@@ -80,11 +82,18 @@ class ColumnReader:
 
     @cached_property
     def _missing(self) -> set[str]:
-        return {"", *map(fold, as_list(self.missing))}
+        return set(map(fold, as_list(self.missing))) - {""}
 
     def _answered(self, cells: Sequence[Any]) -> dict[int, Any]:
         """The cells that are not blank or declared missing, without any codes before them."""
-        found = {k: cell for k, cell in enumerate(cells) if not self.is_missing(cell)}
+        # "Refused" stands for "-9. Refused" too, but 9 for "2. 9" only if no label has that code.
+        parts = [_parts(cell) if self._missing else ("", "") for cell in cells]
+        wording = self._missing - {code for code, _ in parts}
+        found = {
+            k: trimming.unwrapped(cell) if isinstance(cell, str) else cell
+            for k, cell in enumerate(cells)
+            if not (self.is_missing(cell) or parts[k][1] in wording)
+        }
         texts = {
             k: cell
             for k, cell in found.items()
@@ -104,7 +113,7 @@ class ColumnReader:
                 except Unreadable as cause:
                     problems[k] = str(cause)
 
-        style = Style(self.decimal or ".", (self.unit or "").strip())
+        style = Style(self.decimal or ".", trimming.unwrapped(self.unit or ""))
         attempt(cells, style)
         found = answers.values()
         learnt = replace(
@@ -126,21 +135,23 @@ class ColumnReader:
         if self.as_written is True:
             return set(range(len(cells)))
         declared = {fold(label) for label in as_list(self.as_written) if label is not False}
-        return {k for k, cell in enumerate(cells) if declared and _is_declared(cell, declared)}
+        return {k for k, x in enumerate(cells) if declared and {fold(x), _parts(x)[1]} & declared}
 
     def _doubts(self, answers: Answers, kept: set[int]) -> Iterator[Doubt]:
         def unsettled(doubt: Doubt) -> Doubt:
             unsure = [k for k in doubt.labels if k not in kept and not answers[k].explicit]
             return doubt._replace(labels=unsure)
 
+        written = {k: label for k, label in answers.items() if not label.explicit}
         yield from consistency.marks(answers, self.decimal)
         yield from consistency.extras(answers, self.ladder)
         yield from consistency.qualifiers(answers, self.unit or "")
-        yield from consistency.units(answers, self.unit or "")
-        yield from map(unsettled, consistency.values(answers))
+        yield from consistency.units(written, self.unit or "")
+        yield from map(unsettled, consistency.values(answers, self.unit or ""))
+        yield from () if self.ladder else consistency.blank_ends(answers)
         if self.ladder is None:
             yield Doubt(
-                scales.possible_ladder(answers),
+                scales.possible_ladder(written),
                 "These may be the rungs of a ladder, or censored values. Pass ladder=True if each "
                 "runs to the next, or ladder=False if each is open",
             )
@@ -168,10 +179,23 @@ def _explain(doubt: Doubt, cells: Sequence[Any], where: Callable[[int], str], so
     return f"The labels{source} leave a doubt about {'; '.join(places)}. {cause}."
 
 
-def _is_declared(cell: Any, declared: set[str]) -> bool:
-    """Whether a cell is listed. "Refused" also stands for "-9. Refused"."""
-    code = isinstance(cell, str) and trimming.MARKED_CODE.match(cell)
-    return fold(cell) in declared or bool(code and fold(cell[code.end() :]) in declared)
+def _line_to_edit(cells: list[Any]) -> str:
+    keys = (quote(cell) if isinstance(cell, Real) else repr(str(cell)) for cell in cells[:_OFFERED])
+    return (
+        "\nOr fill in the ends yourself, with None for an open end, or None alone for no answer:"
+        f"\n  labels={{{', '.join(f'{key}: (..., ...)' for key in keys)}}}"
+        + f"\nand likewise for {len(cells) - _OFFERED:,} more."
+        * (len(cells) > _OFFERED)
+    )
+
+
+def _parts(cell: Any) -> tuple[str, str]:
+    """The code and the words of a label such as "-9. Refused", or two blanks for any other."""
+    text = fold(cell)
+    code = trimming.MARKED_CODE.match(text) or (
+        words.NO_ANSWER.search(text) and re.match(r"(-?[0-9]+) (?:- )?(?=\D+$)", text)
+    )
+    return (re.sub(r"\b0+\B", "", code[1]), text[code.end() :]) if code else ("", "")
 
 
 def read_cell(cell: Any, style: Style) -> Label:
@@ -209,7 +233,7 @@ def fold(label: Any) -> str:
     if isinstance(label, Real):
         with suppress(OverflowError):
             return f"{float(label):.15g}"
-    return " ".join(str(label).replace("’", "'").replace("−", "-").casefold().split())
+    return trimming.unwrapped(str(label)).replace("’", "'").replace("−", "-").casefold()
 
 
 @dataclass(frozen=True)

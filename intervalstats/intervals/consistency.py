@@ -100,18 +100,17 @@ def units(answers: Answers, declared: str) -> Iterator[Doubt]:
     """Words around the numbers that are not the same throughout. Zero needs no unit."""
     labels = {k: label for k, label in answers.items() if not (label.exact and label.lower == 0)}
     convert = "Convert them to one, or read each kind apart"
-    currencies = list({label.currency: k for k, label in labels.items() if label.currency}.values())
-    if len(currencies) > 1:
-        yield Doubt(currencies[1:2], f"They are in different currencies. {convert}", currencies[0])
+    if money := [k for k, label in labels.items() if label.currency]:
+        foreign = [k for k in money if labels[k].currency != labels[money[0]].currency]
+        yield Doubt(foreign, f"They are in different currencies. {convert}", money[0])
     yield from _leads(labels)
 
     kinds = {label.unit: k for k, label in reversed(labels.items())}
     named = tokens.standard(re.findall(r"[^\W\d]+[23]?|[\d.]+|\S", declared))
     fullest = named or max(kinds, key=len, default=())
-    for unit, k in kinds.items():
-        if unit != fullest[: len(unit)]:
-            other = f" from unit={declared!r}" if declared else ""
-            yield Doubt([k], f"They are in different units{other}. {convert}", kinds.get(fullest))
+    odd = [k for k, label in labels.items() if label.unit != fullest[: len(label.unit)]]
+    other = f" from unit={declared!r}" if declared else ""
+    yield Doubt(odd, f"They are in different units{other}. {convert}", kinds.get(fullest))
     symbols = {label.symbol: k for k, label in labels.items()}
     for one, other in permutations([*symbols, declared][-20:], 2):
         if one in symbols and tokens.differ_by_case(one, other):
@@ -134,10 +133,9 @@ def units(answers: Answers, declared: str) -> Iterator[Doubt]:
 
 def _leads(labels: Answers) -> Iterator[Doubt]:
     """An unknown word before a number may mean "up to", unless it stands before brackets too."""
-    leads = {label.lead: k for k, label in labels.items()}
-    if any(leads) and (len(leads) > 1 or all(label.exact for label in labels.values())):
-        lead = next(filter(None, leads))
-        yield Doubt([k for k in labels if labels[k].lead == lead], tokens.unknown(lead))
+    led, leads = [k for k in labels if labels[k].lead], {label.lead for label in labels.values()}
+    if led and (len(leads) > 1 or all(label.exact for label in labels.values())):
+        yield Doubt(led, tokens.unknown(labels[led[0]].lead))
 
 
 def _higher(one: Label, other: Label) -> Label:
@@ -172,16 +170,13 @@ _NO_ANSWER = "If it means no answer, pass missing={}"
 _AS_WRITTEN = "If it is right as it stands, pass as_written={}"
 
 
-def values(answers: Answers) -> Iterator[Doubt]:
+def values(answers: Answers, declared: str) -> Iterator[Doubt]:
     """Values that do not belong with the rest of the column."""
-    exact = {k: label for k, label in answers.items() if label.exact}
+    unit = tokens.standard(declared.split())
+    whole = {k for k, x in answers.items() if x.lower == 100 and (x.unit or unit)[:1] == ("%",)}
+    exact = {k: x for k, x in answers.items() if x.exact and k not in whole}  # 100% ends its scale
     brackets = [label for label in answers.values() if not label.exact]
-    remarks = {label.aside for label in answers.values()}
-    if len(remarks) > 1 and not any(label.aside for label in brackets):
-        yield Doubt(
-            [k for k, label in exact.items() if label.aside and label.lower],
-            f"The remark may change what the number means. {_NO_ANSWER}. {_AS_WRITTEN}",
-        )
+    yield from _remarks(exact, brackets)
     if exact and brackets:
         yield from _negative_codes(exact, brackets)
         yield from _nines(exact, brackets)
@@ -189,6 +184,38 @@ def values(answers: Answers) -> Iterator[Doubt]:
     if any(label.currency or (label.closed and label.upper >= 10_000) for label in brackets):
         yield from _small_amounts(answers)
     yield from _fused_codes(answers)
+
+
+def _remarks(exact: Answers, brackets: list[Label]) -> Iterator[Doubt]:
+    """Words beside a single value, unless they name a point of a rating scale such as 1 to 5."""
+    points = {x.lower: x.aside for x in exact.values() if not words.NO_ANSWER.search(x.aside)}
+    low, high = min(points, default=0), max(points, default=0)
+    is_rating = points.keys() <= set(range(-10, 11)) and (low >= 0 or low == -high)
+    varied = len({label.aside for label in (*exact.values(), *brackets)}) > 1
+    stand_out = varied and not any(label.aside for label in brackets)
+
+    def in_doubt(x: Label) -> bool:
+        # An 8 or a 9 apart from the scale may be a code, and a remark on the top alone a limit.
+        apart = x.lower in (8, 9) and not {7, 8} <= points.keys()
+        rated = is_rating and varied and not apart and (x.lower < high or points.get(low))
+        unclear = not rated and (stand_out or (x.named and not x.currency))
+        coded = is_rating and words.AMOUNT.search(x.aside)  # "2 (five to nine)"
+        return bool(words.NO_ANSWER.search(x.aside) or (x.lower and (unclear or coded)))
+
+    cause = f"The words may change what the number means. {_NO_ANSWER}. {_AS_WRITTEN}"
+    yield Doubt([k for k, label in exact.items() if label.aside and in_doubt(label)], cause)
+
+
+def blank_ends(answers: Answers) -> Iterator[Doubt]:
+    """A label such as "60-" is open above only if it tops a list of brackets."""
+    tops = [x.ends[-1] for x in answers.values() if x.ends and not (x.blank or x.exact)]
+    starts = {label.lower for label in answers.values() if label.blank}
+    if len(starts) > 1 or min(starts, default=math.inf) < max(tops, default=math.inf):
+        yield Doubt(
+            [k for k, label in answers.items() if label.blank],
+            "An end is left blank, but not on the one top bracket, so it may mean 'or more', 'or "
+            "less' or a minus sign. If each such label runs to the next, pass ladder=True",
+        )
 
 
 def names(answers: Answers) -> Iterator[Doubt]:

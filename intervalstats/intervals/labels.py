@@ -6,6 +6,7 @@ the rest of the column can settle is recorded beside the ends.
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -14,6 +15,7 @@ from intervalstats.intervals.tokens import Number, Style, Tokens, Unreadable
 
 MAX_LENGTH = 200
 _EXTRA = re.compile(r"(?:\+|-?plus\b)\s*[^\W\d_](?!.*\+\s*[^\W\d_]).*", re.IGNORECASE)
+_RESTATED = re.compile(r"(?i)(\D*\d.*)[(\[](?:about|approx\w*\.?|or|[~≈])?(\D*\d.*)[)\]]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,10 @@ class Label:
     #: The unknown words before the numbers, and a remark in brackets that was passed over.
     lead: str = ""
     aside: str = ""
+    #: Whether a name stands before its numbers, as in "Good (4)".
+    named: bool = False
+    #: Whether its upper end was left blank, as in "60-".
+    blank: bool = False
     #: A plus with the words after it, as typed: "+ years" or "plus benefits".
     extra: str = ""
     #: Whether a dash was taken for a hyphen, as in "Under-18".
@@ -67,9 +73,28 @@ class Label:
 
 def read(cell: str, style: Style) -> Label:
     text = _tidy(cell, style)
+    if restated := _RESTATED.fullmatch(text):
+        with suppress(Unreadable):
+            first, second = (_read(part.strip(), cell, style) for part in restated.groups())
+            if _restates(first, second):
+                return first
+    return _read(text, cell, style)
+
+
+def _restates(first: Label, second: Label) -> bool:
+    """Whether the second says the first again: "1-2 h (60-120 min)", or "Under 5 kg (11 lb)"."""
+    one, other = ((x.currency, x.unit) for x in (first, second))
+    converted = any(one) and any(other) and one != other
+    alike = [(x.closed, x.lower == -math.inf, x.upper == math.inf) for x in (first, second)]
+    same = alike[0] == alike[1] and (converted or not first.exact)
+    return (same or (converted and first.one_ended)) and not (first.lead or second.lead)
+
+
+def _read(text: str, cell: str, style: Style) -> Label:
     text, non_detect = trimming.without_non_detect(text)
     text, name = trimming.without_name(text)
     text, aside = trimming.without_asides(text)
+    text, blank = trimming.without_blank_end(text)
     _check_words(text.casefold())
     text = _divide_pair(text, style)
     if re.search(r"(?i)\b(?:ago|back)\b", f"{cell} {style.unit}"):
@@ -86,8 +111,8 @@ def read(cell: str, style: Style) -> Label:
     if lower == math.inf or upper == -math.inf:
         raise Unreadable("it holds no finite number. Correct it")
     aside = f"{name} {aside}".strip()
-    qualified = not words.CAVEATS.isdisjoint(re.findall(r"\w+", aside))
-    if lower == upper != 0 and (qualified or (name and not found.currencies)):
+    qualified = not words.CAVEATS.isdisjoint(re.findall(r"\w+", words.ANCHOR.sub("", aside)))
+    if lower == upper != 0 and qualified:
         raise Unreadable(
             "its number may be a value, a limit or a code. Remove the words with .str.replace, "
             "or declare the label with missing=[...] if it means no answer"
@@ -106,6 +131,8 @@ def read(cell: str, style: Style) -> Label:
         symbol=symbol,
         lead=" ".join(found.lead),
         aside=aside,
+        named=bool(name),
+        blank=blank,
         extra=extra,
         hyphen=found.hyphen,
         power=max(number.power for number in numbers),
@@ -138,6 +165,7 @@ def _tidy(cell: str, style: Style) -> str:
         raise Unreadable(f"it is longer than {MAX_LENGTH} characters. Shorten it")
     if style.unit:
         cell = re.sub(rf"(?<![^\W\d]){re.escape(style.unit)}(?![^\W\d])", " ", cell)
+    cell = trimming.without_fractions(cell)
     if re.search(r"[0-9][⁰¹²³⁴-⁹⁻]|[¼-¾⅐-⅞]", cell):  # normalising would turn 10³ into 103
         raise Unreadable("it has a raised power or a fraction. Write it as in 1e3 or 0.5")
     return trimming.tidy(cell)
@@ -152,7 +180,7 @@ def _check_words(text: str) -> None:
     if words.MONTH_NAMES.intersection(re.findall("[a-z]+", text)):
         raise Unreadable(
             "it looks like a date, as when a spreadsheet turns 1-10 into 10-Jan. "
-            "Restore the label, and import the column as text. Write a true date as a number"
+            "Restore the label, and import the column as text. For true dates, use from_dates"
         )
     if re.search(r"[0-9]0'?s\b", text) and not re.search(r"[0-9](?![0-9]|'?s\b)", text):
         raise Unreadable("it may be a decade or seconds. Write '20-29', or '20 s'")
@@ -254,6 +282,8 @@ def _check_count(found: Tokens, text: str, decimal: str) -> None:
             "it is not in a known form, since no dash or 'to' joins its numbers. "
             + tokens.other_mark(text, decimal)
         )
+    if re.search(r"[0-9]{4}([-/])[0-9]{2}\1[0-9]{2}\b", text):
+        raise Unreadable("it has three numbers in a row, as a date has. For dates, use from_dates")
     if count > 2 or ("," in shape and not re.fullmatch(r"\[?[-+]?n,[-+]?n\]?", shape)):
         many = f"{'three' if count == 3 else count} numbers, and an interval has two at most"
         raise Unreadable(

@@ -19,9 +19,9 @@ def meets(below: Label, start: float, step: float = 0.0) -> bool:
 def share_multipliers(answers: Answers) -> tuple[Answers, list[int]]:
     """The labels such as "30-60k" that their neighbours settle, and those left in doubt.
 
-    A lower end is settled if just one of its readings starts where another label ends. A label with
-    no such neighbour shares the multiplier if those that have one do, or if another label ends
-    not far below where it would then start.
+    A lower end is settled if just one of its readings starts where another label ends, and swallows
+    no label that ends below a larger reading. A label with no such neighbour shares the multiplier
+    if those that have one do, or if another label ends not far below where it would then start.
     """
     short = {k: label for k, label in answers.items() if label.shared}
     by_upper = sorted(answers.values() if short else [], key=lambda label: label.upper)
@@ -34,7 +34,8 @@ def share_multipliers(answers: Answers) -> tuple[Answers, list[int]]:
         return by_upper[k - 1] if k else Label(-math.inf, -math.inf)
 
     def continues(label: Label, power: int) -> bool:
-        return meets(before(start(label, power)), start(label, power), 10.0**power)
+        low, high = start(label, power), start(label, label.shared[-1])
+        return meets(before(low), low, 10.0**power) and before(high).upper <= low
 
     fits = {k: [p for p in (0, *x.shared) if continues(x, p)] for k, x in short.items()}
     habit = any(x.doubtful and fits[k] == [x.power or 3] for k, x in short.items())
@@ -48,7 +49,7 @@ def share_multipliers(answers: Answers) -> tuple[Answers, list[int]]:
         follows = (habit or near) and whole in label.shared and (label.lower != 1 or whole > 3)
         powers = fits[k] or ([whole] if follows else [])
         # Beside "10-20", the label "20-30k" more likely shows that both are in thousands.
-        if len(powers) != 1 or (powers == [0] and label.power in label.shared):
+        if len(powers) != 1 or (powers != [label.power] and label.power in label.shared):
             doubts += [k] if label.doubtful or 0 not in powers else []
         elif label.doubtful or habit:
             settled[k] = replace(label, lower=start(label, powers[0]))

@@ -1,9 +1,11 @@
 """A column of text labels as a column of intervals."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
+from intervalstats.intervals.codes import relabel
 from intervalstats.intervals.column_reader import Cells, ColumnReader
 
 
@@ -16,12 +18,13 @@ def parse_intervals(
     ladder: bool | None = None,
     unit: str | None = None,
     as_written: Any = (),
+    labels: Mapping[Any, Any] | None = None,
 ) -> pd.Series:
     """Read text such as ``"$3,000-$4,999"``, ``"<0.25"`` or ``"65+"`` as intervals.
 
     The column is judged as a whole. Where it settles what a label means, the label is read. Where
     it does not, the error gives the rows, the cause and the option that settles it. Ends are read
-    literally, so ``"under 18"`` is open below. Labels must be in English.
+    literally, so ``"under 18"`` is open below. Words are read in English.
 
     Parameters
     ----------
@@ -31,7 +34,8 @@ def parse_intervals(
         The decimal mark; the other one separates thousands. By default it is the point, but a
         column in which every point could separate thousands, as in ``"1.000-1.999"``, is refused.
     missing : list, optional
-        Labels that mean no answer, such as ``["Refused", -1]``, in any case and spacing.
+        Labels that mean no answer, such as ``["Refused", -1]``, in any case and spacing. A label
+        such as ``"-9. Refused"`` can be named by its words or by its code.
     close_gaps : bool, default False
         Extend a bracket to where the next begins when only its last digit keeps them apart:
         1,000-2,999 and 3,000-4,999 then meet at 3,000.
@@ -44,6 +48,9 @@ def parse_intervals(
     as_written : list or True, optional
         Labels that are right as they stand although the rest of the column casts doubt on them,
         such as a true -1 among positive brackets. True stands for all labels.
+    labels : dict, optional
+        What some labels mean, as in ``{"ab 60": (60, None), "keine": 0}``: two ends, of which None
+        is open; one value; another label; or None for no answer. The others are read as usual.
 
     Returns
     -------
@@ -66,6 +73,7 @@ def parse_intervals(
     3                 NaN
     dtype: interval
     """
-    reader = ColumnReader(decimal, missing, close_gaps, ladder, unit, as_written)
+    reader = ColumnReader(decimal, missing, close_gaps, ladder, unit, as_written, True)
     found = Cells.of(cells, "cells")
-    return found.intervals(reader.read(found.distinct, found.where, found.source))
+    meant = found.distinct if labels is None else relabel(found.distinct, labels)
+    return found.intervals(reader.read(meant, found.where, found.source))

@@ -2,19 +2,23 @@
 
 import re
 import unicodedata
+from fractions import Fraction
 
-from intervalstats.intervals import tokens, words
+from intervalstats.intervals import columns, tokens, words
 
-# Every dash becomes a hyphen, and invisible characters go.
-_PLAIN = str.maketrans("‐‑‒–—―−", "-------", "\u200b\u200e\u200f\u2060\ufeff")
-_CODE = r"(-?[0-9]{1,4}|[a-z])"
+_DASHES = str.maketrans("‐‑‒–—―−", "-------")
+_QUOTED = re.compile(r"""[b=]?['"‘“«](.*)['"’”»]""")
+_FRACTION = re.compile(r"(?<![0-9.,/])(?:([0-9]+) ?)?([¼-¾⅐-⅞]|(?<=[0-9] )[1-7][/⁄][2-8]\b)")
+_CODE = r"(-?(?:9{1,4})?[0-9]{1,4}|[a-z])"
 #: A code that is marked as one: "2. ", "b) ", "[3] ", "4 = ".
 MARKED_CODE = re.compile(
     rf"\s*[(\[]?{_CODE}(?:[)\]]\.?|\s*[.:](?![0-9.])|\s*=(?!=))\s*(?=\S)", re.IGNORECASE
 )
-# Before three digits, a space may separate thousands.
-_BARE_CODE = re.compile(rf"\s*{_CODE}(?:\s+[-–]\s+|\s+(?![0-9]{{3}}\b))(?=\S)", re.IGNORECASE)
-_RANGE = re.compile(r"[0-9].*(?:[-–]|to|and).*[0-9]", re.IGNORECASE)
+# A space before three digits or a fraction may be inside a number.
+_BARE_CODE = re.compile(rf"(?i){_CODE}(?: [-–] |[ _](?![0-9]{{3}}\b|[0-9]/|[¼-¾⅐-⅞]))(?=\S)")
+_BLANK_END = re.compile(r"([^-]*[0-9][^-/0-9]*?) ?(?:[-~〜]|\bto)(?: (\w+))?", re.IGNORECASE)
+_RATING = re.compile(r"^(-?(?:10|[0-9]))(?: - | ?[=:] ?)(?!inf)([^\W\d][^0-9()]*)$", re.IGNORECASE)
+_RANGE = re.compile(r"[^0-9]*[0-9][^(\[]*(?:[-–]|to|and).*[0-9]", re.IGNORECASE)
 _NON_DETECT = re.compile(rf"\(?(?<![a-z0-9])(?:{words.NON_DETECT})(?![a-z])\)?", re.IGNORECASE)
 _ASIDE = re.compile(r"[(\[](?![-+ ]*inf\b)[^()\[\]0-9∞]*[)\]]", re.IGNORECASE)
 _PERIOD = re.compile(rf"(?:{words.PERIOD})\b", re.IGNORECASE)
@@ -22,10 +26,38 @@ _WORD = re.compile(rf"{_PERIOD.pattern}|\w+|\S", re.IGNORECASE)
 _NAMED = re.compile(r"([^\W\d_][^0-9():]*)(?:\(([^()]*[0-9][^()]*)\)|:(.*[0-9].*))")
 
 
+def unwrapped(cell: str) -> str:
+    """A label without what its file has added: quotes, underscores and invisible characters.
+
+    An underscore between digits stays, since it may be a dash, a point or a mark of thousands.
+    """
+    text = columns.INVISIBLE.sub("", " ".join(cell.split())).strip()
+    text = quoted[1] if (quoted := _QUOTED.fullmatch(text)) else text
+    return " ".join(re.sub(r"(?<![0-9])_|_(?![0-9])", " ", text).split())
+
+
+def without_fractions(text: str) -> str:
+    """A label with "2½" or "2 1/2" as a number with an exponent, which needs no decimal mark."""
+
+    def digits(match: re.Match[str]) -> str:
+        part = Fraction(unicodedata.normalize("NFKC", match[2]).replace("⁄", "/"))
+        return f"{round((int(match[1] or 0) + part) * 10**20)}e-20" if part < 1 else match[0]
+
+    return _FRACTION.sub(digits, text)
+
+
+def without_blank_end(text: str) -> tuple[str, bool]:
+    """A label such as "60-" or "60- years" as "60+", and whether it was of that kind."""
+    blank = _BLANK_END.fullmatch(text)
+    if not blank or (blank[2] and not _is_measure(blank[2].casefold())):
+        return text, False
+    return f"{blank[1]} {blank[2] or ''}+", True
+
+
 def tidy(cell: str) -> str:
     """A label with plain dashes, digits and spaces."""
     cell = re.sub(r"(?<=[a-zA-Z])−", " −", cell)  # a true minus sign is never a hyphen
-    text = " ".join(unicodedata.normalize("NFKC", cell).translate(_PLAIN).split())
+    text = " ".join(unicodedata.normalize("NFKC", cell).translate(_DASHES).split())
     text = re.sub(r"(?<=[0-9])’(?=[0-9])", "'", text).replace("(s)", "")
     return re.sub(r"(?i)per cent\b", "%", text)
 
@@ -43,7 +75,7 @@ def without_codes(labels: list[str]) -> list[str]:
         if pattern is MARKED_CODE:  # "1. 5" may be a mistyped decimal, and "c. 1940" is no code
             evident = not all(rest.strip().isdigit() for rest in rests)
         else:  # "1 - 5" is a bracket, but "1 - 5 to 9" has a number to spare
-            ranges = sum(bool(_RANGE.search(rest)) for rest in rests)
+            ranges = sum(bool(_RANGE.match(rest)) for rest in rests)
             evident = len(rests) > 1 and ranges >= (1 if _in_a_row(codes) else 2)
         if own and evident:
             return rests
@@ -74,6 +106,7 @@ def without_name(text: str) -> tuple[str, str]:
 def without_asides(text: str) -> tuple[str, str]:
     """A label without its remarks in brackets, and the words that were dropped from them."""
     dropped: list[str] = []
+    text = _RATING.sub(r"\1 (\2)", text)  # "1 - poor" and "1 = poor" are "1 (poor)"
 
     def shorten(match: re.Match[str]) -> str:
         remark = re.sub("(?i)^in ", "", match[0][1:-1].strip())

@@ -103,6 +103,21 @@ QUALIFIERS = {
 }
 #: In a remark, these suggest that a number is only a bound. "Before tax" does not.
 CAVEATS = (QUALIFIERS | {word for word in WORDS if WORDS[word] in "<>GL"}) - {"before", "after"}
+#: Phrases in which such words only name a point of a rating scale.
+ANCHOR = re.compile(
+    r"most of|\w+ average|(?:not|more|less|most|least) (?:at all|very|likely|important|satisfied)"
+)
+#: With these words in its remark, a number stands for no answer, another amount or a limit.
+NO_ANSWER = re.compile(
+    r"\b(?:do(?:n.?t| not) know|can.?t say|prefer not|refus|declined|missing|unknown|unsure"
+    r"|skip|^other$|(?:not |in)applicable|no (?:answer|opinion|response|data)"
+    r"|not (?:ask|answer|stat|sure|known))",
+    re.IGNORECASE,
+)
+AMOUNT = re.compile(
+    r"\b(?:none|zero|once|twice|one|two|three|four|five|six|seven|eight|nine|ten|\w+teen|twenty)\b"
+    r"|top.?cod|capped|truncat|limit|alive"
+)
 
 _SPELLINGS = """
     year yr y annum, month mo mth, week wk, day d, hour hr h, minute min, second sec s,

@@ -133,10 +133,40 @@ def continental(rng):
     return _thinned(rng, _brackets(rng, edges, lambda x: f"{x:,}{sign}".replace(",", "."), 1))
 
 
+def exported(rng):
+    """Brackets as files keep them: restated, with a blank top end, quotes or underscores."""
+    edges, join = sorted(rng.sample(range(100, 900, 50), rng.randint(3, 6))), rng.choice(JOINS[:3])
+    top, restated = rng.choice([*ABOVE, "{}-", "{} –"]), rng.random() < 0.4
+    forms = {(a, b - 1): join for a, b in pairwise(edges)}
+    forms |= {(-inf, edges[0]): rng.choice(BELOW), (edges[-1], inf): top}
+    wrap, space = rng.choice(["{}", "'{}'", '"{}"', "{}\x1a"]), rng.choice("  _")
+
+    def write(ends, times):
+        return forms[ends].format(*(f"£{end * times:,}" for end in ends if abs(end) < inf))
+
+    column = {write(ends, 1) + f" ({write(ends, 52)})" * restated: ends for ends in forms}
+    return _thinned(rng, {wrap.format(x.replace(" ", space)): ends for x, ends in column.items()})
+
+
+def revenues(rng):
+    """Shared multipliers, with the same digits in thousands, millions and billions."""
+    edges = sorted(rng.sample([a * 10**k for k in (3, 6, 9) for a in (2, 5, 10, 50)], 7))
+    names = rng.choice([("k", "m", "bn"), (" thousand", " million", " billion")])
+
+    def write(value, beside=0):
+        size = (len(str(value)) - 1) // 3
+        shared = size == (len(str(beside)) - 1) // 3
+        return f"${value // 1000**size}{'' if shared else names[size - 1]}"
+
+    return _thinned(rng, _brackets(rng, edges, write, 0, write))
+
+
 #: Each maker, and the options with which its columns can be read.
 MAKERS = {
     money: {},
     faulty_money: None,
+    exported: {},
+    revenues: {},
     quantities: {},
     years: {},
     laboratory: {"decimal": "."},

@@ -111,6 +111,58 @@ def test_columns_that_settle_their_meaning(cells, expected):
     assert ends(cells.split("|")) == expected
 
 
+def offered(cells, **options):
+    """The labels in the line that a refusal gives to edit."""
+    return eval(re.search(r"\n  labels=(.*)", refusal(cells, **options))[1])
+
+
+REFUSED = [case for case in reference("label_columns.json") if case["want"] == "refuse"]
+
+
+@pytest.mark.parametrize("case", REFUSED, ids=lambda case: case["why"])
+def test_one_line_settles_any_refusal(case):
+    line = dict.fromkeys(offered(case["cells"], **case["options"]), (3, 4))
+    found = ends(case["cells"], **case["options"], labels=line)
+    assert all(found[k] == (3, 4) for k, cell in enumerate(case["cells"]) if cell in line)
+    assert None not in found
+
+
+def test_another_language():
+    cells = ["unter 18", "18-39", "40-64", "65 oder älter", "keine Angabe", "UNTER  18"]
+    assert list(offered(cells)) == [cells[0], *cells[3:]]
+    labels = {"unter 18": (0, 17), "65 oder älter": "65+", "keine Angabe": None, "unused": 1}
+    expected = [(0, 18), (18, 40), (40, 65), (65, INF), None, (0, 18)]
+    assert ends(cells, labels=labels, close_gaps=True) == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels", "expected"),
+    [
+        ("3-6 months|1-2 years", {"1-2 years": (12, 24)}, [(3, 6), (12, 24)]),
+        ("few|$30-60k", {"few": pd.Interval(0, 30_000)}, [(0, 3e4), (3e4, 6e4)]),
+        ("1. none|2. 1-5", {"1. none": 0}, [(0, 0), (1, 5)]),
+        ("5 mW|5 MW", {"5 MW": 5e9}, [(5, 5), (5e9, 5e9)]),
+        ("1-5|6-9|10", {10: (10, None)}, [(1, 5), (6, 9), (10, INF)]),
+    ],
+)
+def test_the_labels_named_leave_the_others_to_be_read(cells, labels, expected):
+    assert ends(cells.split("|"), labels=labels) == expected
+
+
+@pytest.mark.parametrize("cell", ['it\'s "5"\\', "9" * 300, pd.Timestamp("2020-01-10"), 99.0])
+def test_the_line_names_any_cell_exactly(cell):
+    cells = ["11-20", "21+", cell]
+    assert "not a (lower, upper) pair" in refusal(cells, labels=offered(cells))
+    assert ends(cells, labels=dict.fromkeys(offered(cells), (1, 10)))[-1] == (1, 10)
+
+
+def test_the_line_is_offered_only_where_it_can_be_used():
+    with pytest.raises(ism.InputError) as raised:
+        ism.from_dilutions(["4", "many"])
+    assert "labels=" not in str(raised.value)
+    assert "must be a dict" in refusal(["1"], labels=["1"])
+
+
 def test_ladders_in_both_directions():
     cells = ["<5", "<10", "10+", "20-49", "50+"]
     assert ends(cells, ladder=True) == [(-INF, 5), (5, 10), (10, 20), (20, 49), (50, INF)]
