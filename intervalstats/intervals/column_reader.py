@@ -207,7 +207,7 @@ def read_cell(cell: Any, style: Style) -> Label:
     if not all(isinstance(end, Real | Decimal) and not isinstance(end, bool) for end in ends):
         raise Unreadable(
             f"it is a {type(ends[0]).__name__}, not text or a number. If a spreadsheet turned the "
-            "label into a date, import the column as text"
+            "label into a date, import the column as text. For true dates, use from_dates"
         )
     lower, upper = map(as_float, ends)
     if lower == math.inf or upper == -math.inf:

@@ -270,10 +270,10 @@ def from_dilutions(
     if isinstance(strips, str):
         checks.choice("strips", strips, ("some",))
         return twofold
+    if strips is True:
+        return fine
     index = cells.column.index
-    marked = columns.align(
-        [strips] * len(index) if np.ndim(strips) == 0 else strips, index, "strips"
-    )
+    marked = columns.align(strips, index, "strips")
     if columns.holds(marked) != "boolean" or marked.hasnans:
         raise InputError("strips must be True, False, 'some', or True or False for every row.")
     on_strip = marked.to_numpy(dtype=bool)

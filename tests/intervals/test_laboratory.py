@@ -151,6 +151,7 @@ def test_the_intervals_of_a_series_meet(marks, options):
 
 
 def test_strips_alone():
+    assert ism.from_dilutions([], strips=True).empty
     found = ism.from_dilutions(["<0.016", "<=0.38", "1.5", "4", ">=6", ">6"], strips=True)
     close(ends(found), [[0, 0.016], [0, 0.38], [1, 1.5], [3, 4], [4, INF], [6, INF]])
     close(ends(ism.from_dilutions([1.5, 4], strips=True, rounded="down")), [[1.5, 2], [4, 6]])
