@@ -12,6 +12,7 @@ from intervalstats.design import coding, syntax
 from intervalstats.design.compile import Scope
 from intervalstats.design.expression import Expression, Reading
 from intervalstats.design.factors import Atom
+from intervalstats.design.nines import refuse_coded_ends
 from intervalstats.design.order import Order
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.rules import Rule
@@ -240,4 +241,5 @@ def read_intervals(term: str, frame: pd.DataFrame, missing_end: str) -> Array:
     ends, used = np.full((2, len(frame)), np.nan), np.flatnonzero(~reading.missing)
     if len(used):
         ends[:, used] = specification.response_ends(reading, used)
+        refuse_coded_ends(specification.response, reading, ~reading.missing)
     return ends

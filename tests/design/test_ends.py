@@ -56,6 +56,12 @@ def test_nines_are_found_wherever_the_interval_stands(formula):
         design(formula, bids())
 
 
+def test_nines_are_not_described_as_real():
+    with refuses("may hold a code") as raised:
+        ism.describe(bids(), "[lo, hi]")
+    assert ism.describe(bids(), f"[lo, {remedies(raised)[0]}]")["open"].item() == 3
+
+
 def test_nines_in_arrays():
     ends = bids()[["lo", "hi"]].to_numpy()
     with refuses("a limit such as 999.001"):
