@@ -89,11 +89,11 @@ class WaldTests:
         except InputError:
             return None
 
-    def facts(self) -> list[Fact]:
-        """The summary's test that no predictor matters, if it can be made."""
+    def facts(self, has_baseline: bool = False) -> list[Fact]:
+        """The summary's test that no predictor matters. It needs an intercept or a baseline."""
         estimate = self.inference.estimate
         slopes = np.array(estimate.terms) != INTERCEPT
-        if slopes[0] or not slopes.any():
+        if (slopes[0] and not has_baseline) or not slopes.any():
             return []
         if np.isnan(self.inference.errors(Contrast())[slopes]).any():
             return []
