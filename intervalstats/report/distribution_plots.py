@@ -1,10 +1,16 @@
 """The parts of a plot of a distribution function."""
 
+from typing import Any
+
 import numpy as np
 
+from intervalstats import checks
 from intervalstats.arrays import Array
+from intervalstats.errors import InputError
 from intervalstats.report import canvas
-from intervalstats.report.canvas import SECOND, Axes, Ends
+from intervalstats.report.canvas import DATA, SECOND, Axes, Ends
+
+_MOST_EDGES = 2_000
 
 
 def log_axis(ax: Axes, which: str, *values: Array) -> tuple[float, float]:
@@ -22,36 +28,84 @@ def log_axis(ax: Axes, which: str, *values: Array) -> tuple[float, float]:
     return low, high
 
 
-def frame(ax: Axes, ends: Array, log: bool) -> Array:
-    """Set limits that show all these ends, and return them. Data from zero up stay above zero."""
-    floor = 0 if ends.min() >= 0 else -np.inf
-    span = np.maximum(log_axis(ax, "x", ends) if log else canvas.limits(ends), floor)
-    ax.set(xlim=span, ylim=(-0.02, 1.02))
-    return span
+class DistributionPlot:
+    """Axes that show intervals with these ends, on which distribution functions are drawn.
 
+    Only sampling error is ever shaded. A band or the extremes take the last estimate's colour.
+    """
 
-def p_box(ax: Axes, steps: Array, least: Array, most: Array) -> None:
-    """The region between two distribution functions that jump at these steps."""
-    name = "bounds that assume nothing"
-    ax.fill_between(steps, least, most, step="post", color="0.87", linewidth=0, label=name)
+    def __init__(
+        self, ax: Axes | None, lower: Array, upper: Array, log: bool, survival: bool
+    ) -> None:
+        ends = np.union1d(lower, upper)
+        if log and (upper.min() <= 0 or not ((ends > 0) & (ends < np.inf)).any()):
+            raise InputError("A logarithmic axis needs values above zero. Use log=False.")
+        self.ax, self.survival = canvas.axes(ax), checks.flag("survival", survival)
+        floor = 0 if ends.min() >= 0 else -np.inf  # data from zero up stay above zero
+        self.span = np.maximum(log_axis(self.ax, "x", ends) if log else canvas.limits(ends), floor)
+        self.ax.set(xlim=self.span, ylim=(-0.02, 1.02))
+        inner = ends[(ends > self.span[0]) & (ends < self.span[1])]
+        if len(inner) > _MOST_EDGES:  # the ends of a long tail are few, and far apart
+            even = np.searchsorted(inner, np.linspace(inner[0], inner[-1], _MOST_EDGES))
+            inner = np.union1d(inner[:: len(inner) // _MOST_EDGES], inner[even])
+        self.edges = np.concatenate([self.span[:1], inner, self.span[1:]])
+        #: The points at which a function that jumps at the edges should be given.
+        self.between = (self.edges[:-1] + self.edges[1:]) / 2
+        self.curves: list[tuple[Any, str]] = []
+        self.keys: dict[str, Any] = {}
 
+    def _heights(self, shares: Array) -> Array:
+        return 1 - shares if self.survival else shares
 
-def estimate(ax: Axes, cells: Ends, below: Array, span: Array) -> None:
-    """Turnbull's estimate: solid between the cells and at points, and dotted across a cell."""
-    lower, upper = (np.clip(end, *span) for end in cells)
-    gap, point = np.full(len(lower), np.nan), cells[0] == cells[1]
-    x = np.concatenate([span[:1], np.column_stack([lower, lower, upper]).ravel(), span[1:]])
-    y = np.column_stack([below[:-1], np.where(point, below[1:], gap), below[1:]]).ravel()
-    y = np.concatenate([[0], y, [1]])
-    # Neighbouring brackets leave no room for a line, so mark the values that are known.
-    marks = np.flatnonzero(np.repeat(~point, 3) & (x[1:-1] > span[0]) & (x[1:-1] < span[1])) + 1
-    style = {"marker": "o", "markersize": 3, "markevery": list(marks)} if len(marks) < 300 else {}
-    ax.plot(x, y, color=SECOND, linewidth=1.5, label="Turnbull's estimate", **style)
+    def _held(self, shares: Array) -> Array:
+        return self._heights(np.append(shares, shares[-1]))
 
-    # The mass of an open cell may lie anywhere beyond the axes, so no line crosses it.
-    crossed = ~point & (cells[0] >= span[0]) & (cells[1] <= span[1])
-    across = (
-        np.column_stack([start, stop, gap])[crossed].ravel()
-        for start, stop in ((lower, upper), (below[:-1], below[1:]))
-    )
-    ax.plot(*across, color=SECOND, linewidth=1.2, linestyle=":")
+    @property
+    def _colour(self) -> str:
+        return str(self.curves[-1][0].get_color())
+
+    def estimate(self, cells: Ends, after: Array, name: str) -> None:
+        """A curve that is solid between the cells and at points, and dotted across a cell."""
+        span, below = self.span, self._heights(np.append(0, after))
+        lower, upper = (np.clip(end, *span) for end in cells)
+        gap, point = np.full(len(lower), np.nan), cells[0] == cells[1]
+        x = np.concatenate([span[:1], np.column_stack([lower, lower, upper]).ravel(), span[1:]])
+        y = np.column_stack([below[:-1], np.where(point, below[1:], gap), below[1:]]).ravel()
+        y = np.concatenate([below[:1], y, below[-1:]])
+        # Neighbouring brackets leave no room for a line, so mark the values that are known.
+        marks = np.flatnonzero(np.repeat(~point, 3) & (x[1:-1] > span[0]) & (x[1:-1] < span[1])) + 1
+        style = (
+            {"marker": "o", "markersize": 3, "markevery": list(marks)} if len(marks) < 300 else {}
+        )
+        colour = f"C{len(self.curves)}" if self.curves else SECOND
+        self.curves.append((self.ax.plot(x, y, color=colour, lw=1.5, label=name, **style)[0], name))
+
+        # The mass of an open cell may lie anywhere beyond the axes, so no line crosses it.
+        crossed = ~point & (cells[0] >= span[0]) & (cells[1] <= span[1])
+        across = (
+            np.column_stack([start, stop, gap])[crossed].ravel()
+            for start, stop in ((lower, upper), (below[:-1], below[1:]))
+        )
+        self.ax.plot(*across, color=colour, linewidth=1.2, linestyle=":")
+
+    def band(self, low: Array, high: Array, alpha: float) -> None:
+        from matplotlib.patches import Patch
+
+        look: dict[str, Any] = {"alpha": 0.2, "linewidth": 0}
+        heights = self._held(low), self._held(high)
+        self.ax.fill_between(self.edges, *heights, step="post", color=self._colour, **look)
+        self.keys[f"{100 * (1 - alpha):g}% confidence band"] = Patch(color=DATA, **look)
+
+    def extremes(self, least: Array, most: Array) -> None:
+        from matplotlib.lines import Line2D
+
+        look: dict[str, Any] = {"linewidth": 0.8, "linestyle": "--"}
+        for shares, name in ((least, "all values at one end"), (most, None)):
+            heights = self._held(shares)
+            self.ax.step(self.edges, heights, where="post", color=self._colour, label=name, **look)
+        self.keys["all values at one end"] = Line2D([], [], color=DATA, **look)
+
+    def finished(self, name: str) -> Axes:
+        canvas.label(self.ax, name, "share above" if self.survival else "share at or below")
+        canvas.legend(self.ax, self.curves + [(key, label) for label, key in self.keys.items()])
+        return self.ax

@@ -17,6 +17,16 @@ def simulated():
     return pd.read_csv(REFERENCE / "intreg.csv")
 
 
+def recoded():
+    """Those rows as reference/distribution_free.R has them, and R's answers."""
+    rows = simulated()
+    y, row = rows.hi.where(rows.hi < np.inf, rows.lo), rows.index
+    rows = rows.assign(y=y, untied=y + row / 1e5, seen=row % 4 != 0, h=row % 3 == 0)
+    rows = rows.assign(psu=row // 5, s=row // 30, bracket=pd.cut(y, [0, 4, 6, 8, 11, np.inf]))
+    rows["end"], rows["untied_end"] = (rows[v].where(rows.seen, np.inf) for v in ("y", "untied"))
+    return rows, reference("distribution_free.json")
+
+
 def survreg(dist):
     return reference("intreg.json")["survreg"]["gaussian" if dist == "normal" else dist]
 

@@ -5,6 +5,7 @@ import numpy as np
 from intervalstats.arrays import blocks
 from intervalstats.design.sample import Sample
 from intervalstats.models.ecdf import ECDF
+from intervalstats.models.ecdf.turnbull import TurnbullFit
 from intervalstats.models.intreg.estimator import IntRegEstimate
 from intervalstats.report import canvas
 from intervalstats.report.canvas import FIT, Axes
@@ -17,8 +18,8 @@ def fitted_distribution(
 ) -> Axes:
     """The mean of the rows' fitted distributions, over Turnbull's estimate."""
     distribution = estimate.maximum.distribution
-    observed = ECDF(sample.lower, sample.upper, sample.weights, name)
-    ax = observed.plot(ax, log=distribution.is_positive)
+    observed = ECDF(TurnbullFit(sample, np.zeros(len(sample), int)), name)
+    ax = observed.plot(ax, log=distribution.is_positive, band=False)
     low, high = distribution.transform.latent(np.array(ax.get_xlim()))
     grid = distribution.transform.original(np.linspace(low, high, 300))
     (mu, sigma), weights = estimate.indices(sample.x), sample.weights

@@ -1,0 +1,1 @@
+"""Regression with a baseline of any shape: ``phreg`` and ``ordinal``, one estimator with a link."""
