@@ -114,7 +114,8 @@ R_HABITS = {
     "ns": "Write cr(x, df=4, constraints='center') for a natural spline.",
     "s": "Write bs(x, df=5) for a spline.",
     "strata": (
-        "For a scale of each group's own, as in survreg, put the group after a bar: y ~ x | g. "
+        "Put the group after a bar: y ~ x | g. Each group then has its own scale in intreg, as in "
+        "survreg, and its own baseline in phreg, ordinal and rank_test, as in coxph and survdiff. "
         "For the strata of a survey, pass strata='g'."
     ),
     "cluster": "For standard errors that allow for clusters, pass groups='g'.",

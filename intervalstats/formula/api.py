@@ -13,6 +13,7 @@ from intervalstats.models.ranges.baselines import CCRM, CM, CRM, MinMax
 from intervalstats.models.ranges.lasso import Lasso
 from intervalstats.models.ranges.lasso_ir import LassoIR
 from intervalstats.models.ranges.ls import LeastSquares
+from intervalstats.models.semiparametric.model import Ordinal, PHReg
 from intervalstats.models.svr.model import SVR
 
 __all__ = [
@@ -26,6 +27,8 @@ __all__ = [
     "lir",
     "ls",
     "minmax",
+    "ordinal",
+    "phreg",
     "svr",
 ]
 
@@ -106,6 +109,10 @@ svr = _from_formula(
 intreg = _from_formula(
     IntReg,
     "Interval-censored regression by maximum likelihood, for an interval that hides a point.",
+)
+phreg = _from_formula(PHReg, "Cox's proportional hazards, with no assumed baseline.")
+ordinal = _from_formula(
+    Ordinal, "Proportional odds or probit regression, with no assumed baseline."
 )
 bounds = _from_formula(
     Bounds,

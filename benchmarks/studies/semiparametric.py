@@ -1,0 +1,158 @@
+"""Intervals and tests of `phreg`, `ordinal`, `ecdf` and `rank_test`.
+
+The baseline has two humps, so no distribution of `intreg` fits: α(y) = 2 log y + 0.9 sin(2 log y).
+A design says how the values are seen, and has 100 rows unless its name says otherwise.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import intervalstats as ism
+import intervalstats.formula.api as ismf
+
+GRID = np.linspace(-20, 20, 40_001)
+MODELS = {"phreg": (stats.gumbel_l, -1), "ordinal": (stats.logistic, 1)}
+DESIGNS = ("exact", "right-censored", "non-detects", "brackets", "visits", "one visit")
+UNEQUAL = (5,) * 12 + (20,) * 6 + (60,) * 2
+EDGES = np.array([0, 0.3, 0.6, 1, 1.5, 3, np.inf])
+
+
+def alpha(y):
+    return 2 * np.log(y) + 0.9 * np.sin(2 * np.log(y))
+
+
+CURVE = alpha(np.exp(GRID))
+
+
+def value(latent):
+    return np.exp(np.interp(latent, CURVE, GRID))
+
+
+MEAN = value(stats.gumbel_l.ppf((np.arange(20_000) + 0.5) / 20_000)).mean()
+
+
+def seen(y, design, rng, pace=1.0, **columns):
+    """The intervals. ``pace`` multiplies the limits and the times of the visits."""
+    n = len(y)
+    if design == "exact":
+        lo, hi = y, y
+    elif design == "right-censored":
+        end = pace * rng.exponential(3, n)
+        lo, hi = np.minimum(y, end), np.where(y < end, y, np.inf)
+    elif design == "non-detects":
+        limit = pace * rng.choice([0.4, 0.8], n)
+        lo, hi = np.where(y < limit, 0, y), np.maximum(y, limit)
+    else:
+        visits = rng.uniform(0, 1, (n, 4)).cumsum(axis=1)
+        times = {"brackets": np.tile(EDGES[1:-1], (n, 1)), "one visit": 2.5 * visits[:, :1]}
+        times = (times.get(design, visits).T * pace).T
+        times = np.column_stack([np.zeros(n), times, np.full(n, np.inf)])
+        after = (times < y[:, None]).sum(axis=1)
+        lo, hi = times[np.arange(n), after - 1], times[np.arange(n), after]
+    return pd.DataFrame({"lo": lo, "hi": hi, **columns})
+
+
+def covers(limits, truth):
+    low, high = np.ravel(limits)
+    return low <= truth <= high
+
+
+def regression(rng, model, design, n=100, noise=None, formula="x + g", **options):
+    """What a fit covers, with the slopes 0.5 for a normal x and −0.5 for a binary g."""
+    (errors, sign), x, g = MODELS[model], rng.normal(size=n), np.arange(n) % 2
+    others = {f"v{j}": rng.normal(size=n) for j in range(6)} | {"s": np.arange(n) // 2 % 5}
+    if noise is not None:
+        x, g = noise[1], noise[2]
+    u = errors.ppf(rng.random(n) if noise is None else noise[0])
+    data = seen(value(u + sign * (x - g) / 2), design, rng, x=x, g=g, **others)
+    try:
+        fit = getattr(ismf, model)(f"[lo, hi] ~ {formula}", data, **options).fit()
+    except ism.NoMaximumError:
+        return {"has a maximum": False}
+    new, eta = {"x": 0.5, "g": 0} | dict.fromkeys(others, 0), sign / 4
+    effect = -sign / 2 * errors.pdf(alpha(1) - sign * (x - g) / 2)
+    slope = fit.get_margeff("x", which="cdf", y=1).summary_frame().filter(like="Conf")
+    limits = fit.conf_int()
+    return {
+        "has a maximum": True,
+        "slopes": (covers(limits.loc["x"], 0.5) + int(covers(limits.loc["g"], -0.5))) / 2,
+        "P(y ≤ 1)": covers(fit.get_prediction(new, "cdf", y=1).conf_int(), errors.cdf(-eta)),
+        "median": covers(fit.get_prediction(new).conf_int(), value(errors.median() + eta)),
+        "effect on P(y ≤ 1)": covers(slope, np.average(effect, weights=options.get("weights"))),
+        "proportionality is kept": fit.test_proportionality().pvalue.iloc[-1] >= 0.05,
+    }
+
+
+def clustered(rng, sizes=(10,) * 30):
+    """Uniform noise, x and g, all of which are alike within clusters of these sizes."""
+    cluster = np.repeat(np.arange(len(sizes)), sizes)
+    shared = rng.normal(size=(2, len(sizes)))[:, cluster]
+    u, x = (rng.normal(size=shared.shape) + shared) / np.sqrt(2)
+    return cluster, (stats.norm.cdf(u), x, cluster % 2)
+
+
+def labelled(name, found):
+    return {f"{name}: {label}": each for label, each in found.items()}
+
+
+def regressions(rng):
+    found = {}
+    for design in DESIGNS:
+        for model in MODELS:
+            found |= labelled(f"{model}, {design}", regression(rng, model, design))
+    cluster, noise = clustered(rng, UNEQUAL)
+    for name, options in {
+        "1,000 rows": {"n": 1000},
+        "30 rows": {"n": 30},
+        "8 predictors": {"formula": "x + g + v0 + v1 + v2 + v3 + v4 + v5"},
+        "5 baselines in 200 rows": {"n": 200, "formula": "x + g | C(s)"},
+        "weights": {"weights": rng.lognormal(0, 0.5, 100)},
+        "20 unequal clusters": {"n": 300, "noise": noise, "groups": cluster},
+    }.items():
+        found |= labelled(f"phreg, visits, {name}", regression(rng, "phreg", "visits", **options))
+    return found
+
+
+def distributions(rng):
+    errors, found = stats.gumbel_l, {}
+    cluster, noise = clustered(rng)
+    survey = {"weights": rng.lognormal(0, 0.5, 300), "groups": cluster, "strata": cluster // 6}
+    cases = {design: (design, rng.random(100), {}) for design in DESIGNS}
+    cases["visits, 1,000 rows"] = "visits", rng.random(1000), {}
+    cases["non-detects, a survey of 30 clusters"] = "non-detects", noise[0], survey
+    cluster, noise = clustered(rng, UNEQUAL)
+    cases["non-detects, 20 unequal clusters"] = "non-detects", noise[0], {"groups": cluster}
+    cases["non-detects, 20 rows"] = "non-detects", rng.random(20), {}
+    for name, (design, u, options) in cases.items():
+        estimate = ism.ecdf(seen(value(errors.ppf(u)), design, rng), **options)
+        limits = estimate.summary_frame(0.5)[["conf_low", "conf_high"]]
+        own = {f"P(y ≤ {y})": covers(estimate.conf_int(y), errors.cdf(alpha(y))) for y in (0.6, 1)}
+        own["median"] = covers(limits.loc["median"], value(errors.median()))
+        if design in ("exact", "non-detects"):  # otherwise it is a restricted mean
+            own["mean"] = covers(limits.loc["mean"], MEAN)
+        found |= labelled(f"ecdf, {name}", own)
+    return found
+
+
+def rank_tests(rng):
+    """How often equal groups are not told apart. The smaller group is a quarter of the rows."""
+    found, (cluster, noise) = {}, clustered(rng)
+    for name, design, n, pace, options in (
+        ("visits", "visits", 100, 1, {}),
+        ("visits, 20 rows", "visits", 20, 1, {"reps": 999}),
+        ("visits, the larger group leaves early", "visits", 200, 0.25, {}),
+        ("right-censored, the larger group leaves early", "right-censored", 200, 0.15, {}),
+        ("non-detects, the larger group has higher limits", "non-detects", 200, 2.5, {}),
+        ("visits, 30 clusters of 10", "visits", 300, 1, {"groups": cluster}),
+    ):
+        u, unit = (noise[0], cluster) if "groups" in options else (rng.random(n), np.arange(n))
+        small, y = unit % 4 == 0, value(stats.gumbel_l.ppf(u))
+        data = seen(y, design, rng, np.where(small, 1, pace), g=np.where(small, "a", "b"))
+        for scores in ("logrank", "wilcoxon"):
+            test = ism.rank_test("[lo, hi] ~ g", data, scores, **options)
+            found[f"rank_test keeps a true null, {name}: {scores}"] = test.pvalue > 0.05
+    return found
+
+
+STUDIES = (regressions, distributions, rank_tests)

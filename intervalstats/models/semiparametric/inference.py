@@ -1,0 +1,100 @@
+"""Errors by formula for the coefficients, with the baseline profiled out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from intervalstats.arrays import Array, scale_rows
+from intervalstats.inference.estimate import Estimate, Influence
+from intervalstats.inference.formula import ByFormula
+from intervalstats.inference.leverage import ScoreBlock
+from intervalstats.models.semiparametric.estimation import SemiparametricMaximum
+
+if TYPE_CHECKING:
+    from intervalstats.models.semiparametric.estimator import SemiparametricEstimate
+
+
+@dataclass(frozen=True)
+class ProfileInfluence(Influence):
+    """The influence on β when α follows it so as to stay at its best."""
+
+    maximum: SemiparametricMaximum
+
+    @property
+    def parts(self) -> Sequence[str]:
+        return [""]
+
+    @property
+    def estimates_noise(self) -> bool:
+        return True  # the slope of α plays the part of 1 / σ
+
+    def bread(self) -> Array:
+        maximum = self.maximum
+        return maximum.eta.sign * maximum.whitening.whitener @ np.linalg.inv(self.model_meat())
+
+    def scores(self) -> Any:
+        return self.maximum.optimum.efficient_scores()
+
+    def model_meat(self) -> Array:
+        return self.maximum.optimum.information.profile * self.maximum.total_weight
+
+    def blocks(self) -> list[ScoreBlock]:
+        """In the leverages, the square of a row's score stands for its information about β."""
+        scores, maximum = self.scores(), self.maximum
+        weights = maximum.optimum.likelihood.weights * maximum.total_weight
+        squares, ones = scores.T @ scale_rows(weights, scores), np.ones(len(scores))
+        inverse = np.linalg.pinv(squares, hermitian=True)
+        return [ScoreBlock(scores, ones, ones, inverse, self.bread() @ squares)]
+
+
+class ProfileInference(ByFormula):
+    """Counts the baseline's parameters too in the k of n / (n − k), and of t on n − k."""
+
+    estimate: "SemiparametricEstimate"
+
+    @property
+    def _coefficients(self) -> Array:
+        own = super()._coefficients
+        if not self.corrects_noise:
+            return own
+        return np.maximum(own, min(self.estimate.maximum.size, self.covariance.sampling.size // 2))
+
+    @property
+    def df_resid(self) -> int:
+        return int(self.covariance.df_resid(self._coefficients.max(initial=0)))
+
+    @property
+    def predicts(self) -> bool:
+        return not np.isnan(self.root).any()  # a baseline alone has limits too
+
+    def _own_df(self, directions: Array) -> Array:
+        # These leverages are rough, so clusters keep the margin that calibration would remove.
+        return self.jackknife.df(directions, calibrated=self.covariance.kind != "cluster")
+
+    @cached_property
+    def inflation(self) -> float:
+        """How many times the corrections for a small sample enlarge a typical error."""
+        if not len(self.estimate.coef):
+            return 1.0
+        plain = ByFormula(self.estimate, replace(self.covariance, small_sample=False, power=0))
+        ours, theirs = (np.linalg.norm(each.root, axis=1) for each in (self, plain))
+        return max(float(np.median(ours / theirs)), 1.0)
+
+
+class JointInference(ByFormula):
+    """For the baseline and the coefficients together, with the corrections of the latter."""
+
+    def __init__(self, estimate: Estimate, slopes: ProfileInference) -> None:
+        super().__init__(estimate, slopes.covariance)
+        self.slopes = slopes
+
+    @property
+    def _correction(self) -> Array:
+        return super()._correction * self.slopes.inflation
+
+    @cached_property
+    def df(self) -> Array:
+        return self.slopes.df
