@@ -35,6 +35,8 @@ from intervalstats.models.ranges.baselines import CCRM, CM, CRM, MinMax
 from intervalstats.models.ranges.lasso import Lasso
 from intervalstats.models.ranges.lasso_ir import LassoIR
 from intervalstats.models.ranges.ls import LeastSquares
+from intervalstats.models.rank_test import RankTest, rank_test
+from intervalstats.models.semiparametric.model import Ordinal, PHReg
 from intervalstats.models.svr.model import SVR
 from intervalstats.results.results import Results
 
@@ -60,6 +62,9 @@ __all__ = [
     "MinMax",
     "Model",
     "NoMaximumError",
+    "Ordinal",
+    "PHReg",
+    "RankTest",
     "Results",
     "TooLargeError",
     "UnavailableError",
@@ -79,4 +84,5 @@ __all__ = [
     "from_rounded",
     "parse_intervals",
     "plot_intervals",
+    "rank_test",
 ]
