@@ -93,6 +93,38 @@ above = 1 - below[["cdf", "cdf_ci_upper", "cdf_ci_lower"]]
 print(above.set_axis(["chance above 10", "conf_low", "conf_high"], axis=1).round(3))
 
 # %% [markdown]
+# ## Without a distribution
+#
+# Would the finding stand if the concentrations were not lognormal? {term}`Turnbull's estimate`
+# describes each site with no model. For non-detects it is the Kaplan–Meier estimate, run from the
+# highest value downwards.
+
+# %%
+by_site = ism.ecdf(wells.arsenic, by=wells.site)
+print(by_site.summary(q=[0.1, 0.5, 0.9]))
+by_site.plot(log=True).set_xlabel("arsenic (µg/L)")
+plt.show()
+
+# %% [markdown]
+# The lowest tenth uphill lies among the non-detects, so the table says only that it is below 0.5.
+# The downhill curve lies to the right, at higher concentrations. The uphill band is wide below 4,
+# where only the few samples with the lower limit can be told apart.
+#
+# A rank test asks whether the two curves differ by more than chance. `ordinal` also adjusts for the
+# depth. Both use only the order of the results, so it does not matter whether we take logarithms.
+
+# %%
+print(ism.rank_test("arsenic ~ site", wells, scores="wilcoxon"))
+ordinal = ismf.ordinal(FORMULA, wells).fit()
+print(ordinal.summary())
+print(ordinal.tidy(exponentiate=True)[["term", "estimate", "conf_low", "conf_high"]].round(2))
+
+# %% [markdown]
+# Both find more arsenic downhill. At a given depth, the odds that a well exceeds any standard are
+# about twice as high there. That is a ratio of odds, and so is not the ratio of concentrations that
+# `intreg` gave. The model assumes that it is the same for all standards, and the summary's test of
+# proportional odds finds nothing against that.
+#
 # ## Why not put in half the limit?
 #
 # It is common to replace each non-detect by half of its limit, and then to use least squares. To
@@ -124,4 +156,6 @@ print(studies.groupby("method", sort=False)[["ratio", "alarms"]].mean().round(2)
 # ## Exercises
 #
 # 1. Estimate the mean concentration at a depth of 20 m at each site. Why is it above `predict`?
-# 2. What do the intervals prove about the difference between the sites, with no distribution?
+# 2. What do the intervals prove about the difference between the sites, with no assumption at all?
+# 3. Estimate the chance of exceeding 10 µg/L from `ordinal`. How do its limits compare?
+# 4. Fit `phreg`. Why is the coefficient of the site negative?
