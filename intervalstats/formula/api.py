@@ -110,7 +110,9 @@ intreg = _from_formula(
     IntReg,
     "Interval-censored regression by maximum likelihood, for an interval that hides a point.",
 )
-phreg = _from_formula(PHReg, "Cox's proportional hazards, with no assumed baseline.")
+phreg = _from_formula(
+    PHReg, "Proportional hazards regression (Cox's model), with no assumed baseline."
+)
 ordinal = _from_formula(
     Ordinal, "Proportional odds or probit regression, with no assumed baseline."
 )

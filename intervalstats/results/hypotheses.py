@@ -1,6 +1,6 @@
 """Which tests a fit allows, and the tests of whole terms and of nested models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +28,8 @@ class WaldTests:
     inference: Inference
     #: What to raise for a coefficient that has no error.
     no_formula: UnavailableError
+    #: Whether a free baseline takes the place of the intercept.
+    has_baseline: bool = field(default=False, kw_only=True)
 
     def restrictions(self, r_matrix: Any) -> tuple[Array, Array]:
         """The R and q of R b = q. Hypotheses name ``params``, or the tested estimate's own."""
@@ -89,11 +91,11 @@ class WaldTests:
         except InputError:
             return None
 
-    def facts(self, has_baseline: bool = False) -> list[Fact]:
-        """The summary's test that no predictor matters. It needs an intercept or a baseline."""
+    def facts(self) -> list[Fact]:
+        """The summary's test that no predictor matters, if it can be made."""
         estimate = self.inference.estimate
         slopes = np.array(estimate.terms) != INTERCEPT
-        if (slopes[0] and not has_baseline) or not slopes.any():
+        if (slopes[0] and not self.has_baseline) or not slopes.any():
             return []
         if np.isnan(self.inference.errors(Contrast())[slopes]).any():
             return []

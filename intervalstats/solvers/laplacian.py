@@ -21,7 +21,7 @@ _MAX_STEPS = 1000
 
 
 @dataclass(frozen=True)
-class Laplacian:
+class GraphLaplacian:
     """The matrix A, with ``left`` below ``right`` in every link."""
 
     left: Array
@@ -30,7 +30,7 @@ class Laplacian:
     ground: Array
 
     @classmethod
-    def of(cls, left: Array, right: Array, links: Array, ground: Array) -> "Laplacian":
+    def of(cls, left: Array, right: Array, links: Array, ground: Array) -> "GraphLaplacian":
         """From links that may also join a node to itself, which adds nothing."""
         apart = np.flatnonzero(left < right)
         return cls(left[apart], right[apart], links[apart], ground)
@@ -38,10 +38,10 @@ class Laplacian:
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}  # no factor
 
-    def merged(self, number: Array) -> "Laplacian":
+    def merged(self, number: Array) -> "GraphLaplacian":
         """The matrix when nodes with the same number, which must be neighbours, move together."""
         ground = np.bincount(number, self.ground)
-        return Laplacian.of(number[self.left], number[self.right], self.links, ground)
+        return GraphLaplacian.of(number[self.left], number[self.right], self.links, ground)
 
     def __matmul__(self, v: Array) -> Array:
         # Differences come first, since a link may be 10¹² times as strong as the ground.

@@ -18,7 +18,7 @@ from scipy import linalg, sparse
 
 from intervalstats.arrays import Array, blocks
 from intervalstats.solvers.distributions import ErrorDistribution
-from intervalstats.solvers.laplacian import Laplacian, conjugate_gradients, pairs
+from intervalstats.solvers.laplacian import GraphLaplacian, conjugate_gradients, pairs
 from intervalstats.solvers.likelihood import SplitMatrix
 from intervalstats.solvers.steps import Steps
 from intervalstats.solvers.turnbull import Partition
@@ -116,7 +116,7 @@ class StepLikelihood:
         if x.thin is not None:
             cross = np.hstack([(ends @ x.thin).toarray(), cross])
         left = np.where(self.right < len(self.stratum), self.left, self.right)  # open: no link
-        steps = Laplacian.of(left, self.right, w * at.low * at.high, self.totals(low, high))
+        steps = GraphLaplacian.of(left, self.right, w * at.low * at.high, self.totals(low, high))
         return Information(steps, cross, x.cross(w * (low + high), x))
 
 
@@ -124,7 +124,7 @@ class StepLikelihood:
 class Information:
     """The matrix [[A, −B], [−B', C]], for α (k) and β (p)."""
 
-    steps: Laplacian
+    steps: GraphLaplacian
     cross: Array
     slopes: Array
 

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from intervalstats.arrays import EPS, Array
 from intervalstats.errors import ConvergenceError
-from intervalstats.solvers.laplacian import Laplacian
+from intervalstats.solvers.laplacian import GraphLaplacian
 
 _MAX_ROUNDS, _PATIENCE = 1000, 30
 _TOLERANCE = 1e-10
@@ -182,7 +182,9 @@ def _newton(runs: _Runs, mass: Array) -> Array:
     curvature = runs.weights / totals**2
     inner = (runs.start > 0) & (runs.stop < runs.cells)  # the function is fixed at 0 and at 1
     ground = runs.at_ends(curvature * ~inner, 1)[1:-1]
-    information = Laplacian(runs.start[inner] - 1, runs.stop[inner] - 1, curvature[inner], ground)
+    information = GraphLaplacian(
+        runs.start[inner] - 1, runs.stop[inner] - 1, curvature[inner], ground
+    )
     change = information.solve(runs.at_ends(runs.weights / totals, -1)[1:-1], 1e-4)
     mass = mass.copy()
     mass[held] = runs.climb(mass[held], np.diff(change, prepend=0, append=0))

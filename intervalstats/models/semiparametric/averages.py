@@ -127,9 +127,9 @@ class JointInfluence(Influence):
 
     def bread(self) -> Array:
         maximum, bread = self.slopes.maximum, self.slopes.bread()
-        information, whitening = maximum.optimum.information, maximum.whitening
+        information, coordinates = maximum.optimum.information, maximum.coordinates
         # The solver's α belongs to centred predictors, and the function's origin is fixed.
-        drift = self.means.T @ (information.drift + whitening.centre @ whitening.whitener)
+        drift = self.means.T @ (information.drift + coordinates.centre @ coordinates.whitener)
         whole = linalg.block_diag(bread, np.eye(len(drift)) / maximum.total_weight)
         inverse = np.linalg.inv(information.profile) / maximum.total_weight
         whole[len(bread) :, : len(bread)] = drift @ inverse

@@ -62,14 +62,14 @@ def _keys(x: Predictors) -> Array:
 
 
 @dataclass(frozen=True)
-class Whitening:
+class SlopeCoordinates:
     """The well-conditioned columns Z = (X − centre) T that the solver sees."""
 
     centre: Array
     whitener: Array
 
     @classmethod
-    def of(cls, sample: Sample) -> tuple["Whitening", SplitMatrix]:
+    def of(cls, sample: Sample) -> tuple["SlopeCoordinates", SplitMatrix]:
         """These and Z. Raises if the columns are collinear, with each other or with a constant."""
         x, w, nothing = replace(sample.x, intercept=True), sample.weights, np.zeros(len(sample))
         columns = SplitMatrix.of(x.stored_lower)
@@ -146,13 +146,13 @@ class SemiparametricMaximum:
 
     start: Start
     optimum: Optimum
-    whitening: Whitening
+    coordinates: SlopeCoordinates
     eta: LinearPredictor
     total_weight: float
 
     @property
     def beta(self) -> Array:
-        return self.eta.sign * self.whitening.whitener @ self.optimum.beta
+        return self.eta.sign * self.coordinates.whitener @ self.optimum.beta
 
     @cached_property
     def steps(self) -> Steps:
@@ -181,7 +181,7 @@ def maximise(
     link: ErrorDistribution, sign: int, sample: Sample, stratum: Array, closed: str | None
 ) -> SemiparametricMaximum:
     """Fit the model, or raise the reason that it has no maximum."""
-    whitening, z = Whitening.of(sample)
+    coordinates, z = SlopeCoordinates.of(sample)
     start = Start.of_sample(link, sample, stratum, closed)
     require_order(start)
     memory.require(
@@ -194,11 +194,11 @@ def maximise(
     likelihood = replace(start.likelihood, x=z, offset=offset - level)
     optimum = transformation.maximise(likelihood, start.alpha)
     if not optimum.is_certified or len(_flat(optimum).T):
-        require_information(start.with_predictors(z), whitening, sample)
-        raise _no_maximum(optimum, whitening, sample)
-    origin = level + whitening.centre @ whitening.whitener @ optimum.beta
+        require_information(start.with_predictors(z), coordinates, sample)
+        raise _no_maximum(optimum, coordinates, sample)
+    origin = level + coordinates.centre @ coordinates.whitener @ optimum.beta
     eta, total = LinearPredictor(sign, float(origin)), float(sample.weights.sum())
-    return SemiparametricMaximum(start, optimum, whitening, eta, total)
+    return SemiparametricMaximum(start, optimum, coordinates, eta, total)
 
 
 def require_order(start: Start) -> None:
@@ -210,10 +210,10 @@ def require_order(start: Start) -> None:
         )
 
 
-def require_information(null: Optimum, whitening: Whitening, sample: Sample) -> None:
+def require_information(null: Optimum, coordinates: SlopeCoordinates, sample: Sample) -> None:
     if len((flat := _flat(null)).T):
         raise InputError(
-            f"The data say nothing about {_moved(flat[:, 0], whitening, sample)}: the baseline "
+            f"The data say nothing about {_moved(flat[:, 0], coordinates, sample)}: the baseline "
             "can take its place. That happens when a term is constant within each level after the "
             "bar, or differs only in rows whose intervals overlap all others. Remove the term."
         )
@@ -225,13 +225,13 @@ def _flat(optimum: Optimum) -> Array:
     return vectors[:, values < _FLAT]
 
 
-def _moved(direction: Array, whitening: Whitening, sample: Sample) -> str:
+def _moved(direction: Array, coordinates: SlopeCoordinates, sample: Sample) -> str:
     """The names of the coefficients that change along a direction of the solver's slopes."""
-    sizes = np.abs(whitening.whitener @ direction) / np.linalg.norm(whitening.whitener, axis=1)
+    sizes = np.abs(coordinates.whitener @ direction) / np.linalg.norm(coordinates.whitener, axis=1)
     return listing(np.array(sample.x.names, dtype=object)[sizes > 1e-3 * sizes.max()])
 
 
-def _no_maximum(optimum: Optimum, whitening: Whitening, sample: Sample) -> Exception:
+def _no_maximum(optimum: Optimum, coordinates: SlopeCoordinates, sample: Sample) -> Exception:
     direction = _flat(optimum)[:, 0] if optimum.is_certified else optimum.escape
     if direction is None:
         return ConvergenceError(
@@ -242,7 +242,7 @@ def _no_maximum(optimum: Optimum, whitening: Whitening, sample: Sample) -> Excep
     apart = np.abs(moves - np.quantile(moves, 0.5, method="lower")) > 1e-3 * np.ptp(moves)
     return NoMaximumError(
         "The likelihood has no maximum: there is separation. Moving "
-        f"{_moved(direction, whitening, sample)} without limit only improves the fit, because "
+        f"{_moved(direction, coordinates, sample)} without limit only improves the fit, because "
         f"no interval contradicts the order in which that puts {rows(sample.index[apart])}. This "
         "happens when a level has only non-detects, or no event. Merge that level with another, "
         "or remove the term. To compare groups, rank_test still works."

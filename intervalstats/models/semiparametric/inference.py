@@ -33,7 +33,7 @@ class ProfileInfluence(Influence):
 
     def bread(self) -> Array:
         maximum = self.maximum
-        return maximum.eta.sign * maximum.whitening.whitener @ np.linalg.inv(self.model_meat())
+        return maximum.eta.sign * maximum.coordinates.whitener @ np.linalg.inv(self.model_meat())
 
     def scores(self) -> Any:
         return self.maximum.optimum.efficient_scores()

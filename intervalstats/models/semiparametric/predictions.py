@@ -73,7 +73,7 @@ class SemiparametricPredictions(Results[Any, SemiparametricEstimate]):
         )
 
     def _band(self, which: str, at: Any, x: Predictors, alpha: float) -> Limits:
-        (stratum, eta), z = self._fit.place(x), self._fit.maximum.whitening(x)
+        (stratum, eta), z = self._fit.place(x), self._fit.maximum.coordinates(x)
         limits = self._limits.cdf if which == "cdf" else self._limits.quantile
         return limits(stratum, at, alpha, eta, z)
 

@@ -1,5 +1,6 @@
 """The results of ``phreg`` and ``ordinal``."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -168,7 +169,7 @@ class SemiparametricResults(SemiparametricPredictions):
         if not self.df_model:
             return facts
         if not self._inference.trusts_model:
-            return facts + self._tests.facts(has_baseline=True)
+            return facts + replace(self._tests, has_baseline=True).facts()
         return [
             *facts,
             ("LR chi2", figure(self.llr, ".2f")),
