@@ -456,9 +456,7 @@ class Model(Generic[T, R]):
         :meta private:
         """
         y, log = (self.sample.lower, self.sample.upper), self.is_logarithmic
-        span = (
-            distribution_plots.log_axis(ax, "y", *y, *shown) if log else canvas.limits(*y, *shown)
-        )
+        span = distribution_plots.log_axis(ax, "y", y, *shown) if log else canvas.limits(*y, *shown)
         canvas.shade(ax, x, y, self.sample.weights, span)
 
     def __repr__(self) -> str:

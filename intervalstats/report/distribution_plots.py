@@ -13,10 +13,26 @@ from intervalstats.report.canvas import DATA, SECOND, Axes, Ends
 _MOST_EDGES = 2_000
 
 
-def log_axis(ax: Axes, which: str, *values: Array) -> tuple[float, float]:
-    """Make the "x" or "y" axis logarithmic and wide enough for these values; return its range."""
+def open_stray_ends(lower: Array, upper: Array) -> Ends:
+    """The ends that should set a logarithmic axis, on which 1e-9 typed for 0 would be far away.
+
+    A lower end counts as open if it is under a tenth of every upper end, and of the lower quartile
+    of the distinct ends; an upper end likewise. Part of every interval thus stays in view.
+    """
+    ends = np.union1d(lower, upper)
+    ends = ends[(ends > 0) & (ends < np.inf)]
+    if not len(ends):
+        return lower, upper
+    quartile = (len(ends) + 2) // 4
+    floor, ceiling = min(upper.min(), ends[quartile]), max(lower.max(), ends[-1 - quartile])
+    return np.where(lower < floor / 10, 0, lower), np.where(upper > 10 * ceiling, np.inf, upper)
+
+
+def log_axis(ax: Axes, which: str, ends: Ends, *shown: Array) -> tuple[float, float]:
+    """Make the "x" or "y" axis logarithmic and wide enough for these; return its range."""
     from matplotlib.ticker import LogLocator, NullFormatter
 
+    values = *open_stray_ends(*ends), *shown
     with np.errstate(divide="ignore"):
         low, high = np.exp(canvas.limits(*(np.log(np.maximum(each, 0)) for each in values)))
     ax.set(**{f"{which}scale": "log", f"{which}lim": (low, high)})
@@ -42,7 +58,8 @@ class DistributionPlot:
             raise InputError("A logarithmic axis needs values above zero. Use log=False.")
         self.ax, self.survival = canvas.axes(ax), checks.flag("survival", survival)
         floor = 0 if ends.min() >= 0 else -np.inf  # data from zero up stay above zero
-        self.span = np.maximum(log_axis(self.ax, "x", ends) if log else canvas.limits(ends), floor)
+        span = log_axis(self.ax, "x", (lower, upper)) if log else canvas.limits(ends)
+        self.span = np.maximum(span, floor)
         self.ax.set(xlim=self.span, ylim=(-0.02, 1.02))
         inner = ends[(ends > self.span[0]) & (ends < self.span[1])]
         if len(inner) > _MOST_EDGES:  # the ends of a long tail are few, and far apart

@@ -6,6 +6,7 @@ import pytest
 import intervalstats as ism
 import intervalstats.formula.api as ismf
 from intervalstats.report.canvas import overlaps
+from intervalstats.report.distribution_plots import open_stray_ends
 from tests.support import BP_FORMULA, close
 
 
@@ -241,3 +242,20 @@ def test_an_axis_names_the_quantity_and_not_the_code(data, term, name):
 def test_an_interval_predictor_is_named_without_its_code(data):
     ax = ismf.ls("[lo, hi] ~ [a, np.minimum(b, 500)]", data).fit().plot_effect()
     assert ax.get_xlabel().startswith("mid of [a, b],")
+
+
+@pytest.mark.parametrize(
+    ("end", "stray", "open_end"), [("income_lo", 1e-9, 0), ("income_hi", 1e12, np.inf)]
+)
+def test_a_stray_end_leaves_a_logarithmic_axis_as_an_open_end_does(end, stray, open_end):
+    survey, spans = ism.datasets.load_income(), []
+    for value in (stray, open_end):
+        survey.loc[400, end] = value
+        fit = ismf.intreg("[income_lo, income_hi] ~ educ", survey, dist="lognormal").fit()
+        spans.append([fit.plot().get_ylim(), fit.plot_distribution().get_xlim()])
+    close(*spans)
+
+
+@pytest.mark.parametrize("ends", [([1, 2], [1000, 2000]), ([1e-9, 1, 2, 3], [1e-9, 2, 3, 4])])
+def test_wide_intervals_and_tiny_values_stay_on_a_logarithmic_axis(ends):
+    close(open_stray_ends(*np.array(ends, dtype=float)), ends)
