@@ -285,6 +285,7 @@ def build_design(
     strata: Any,
     by_level: bool,
     takes_bar: bool,
+    takes_random: bool = False,
     row_data: Mapping[str, Any] | None = None,
     survey: Survey = Survey(),
     time: Any = None,
@@ -297,7 +298,9 @@ def build_design(
     frame, row_data = columns.as_frame(data), row_data or {}
     options = weights, groups, strata, survey.fpc, survey.replicate_weights, *row_data.values()
     reserved = [name for given in (*options, time) for name in _as_names(given, frame.columns)]
-    spec = specify(formula, frame, variables, rule.missing_end, by_level, takes_bar, reserved)
+    spec = specify(
+        formula, frame, variables, rule.missing_end, by_level, takes_bar, reserved, takes_random
+    )
     wanted = {*spec.column_names(), *reserved}
     needed = [label for name, label in column_labels(frame).items() if name in wanted]
     all_columns, frame = frame.columns, columns.snapshot(frame, needed)
@@ -309,8 +312,9 @@ def build_design(
     readings = {key: atom.expression.read(table, rule.missing_end) for key, atom in atoms.items()}
     if timeline:
         timeline.require_known(~readings[""].missing)
+    of_groups = [atom.expression.read(table, rule.missing_end) for atom in spec.group_atoms]
     keep, values, dropped = select_rows(
-        zip(atoms.values(), readings.values(), strict=True),
+        zip([*atoms.values(), *spec.group_atoms], [*readings.values(), *of_groups], strict=True),
         columns.pick(frame, weights) if isinstance(weights, str) else weights,
         rule,
         frame.index,
@@ -323,6 +327,7 @@ def build_design(
     predictors = spec.predictors(
         {key: atom.values(readings[key], used) for key, atom in spec.atoms.items()}, index
     )
+    predictors = spec.with_groups(predictors, of_groups, keep)
     if survey.replicate_weights is not None:
         if weights is None or weight_type == "frequency":
             raise InputError(

@@ -1,7 +1,7 @@
 """The one path from a formula and a table to arrays, at fit and at prediction."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from intervalstats.design import coding, syntax
 from intervalstats.design.compile import Scope
 from intervalstats.design.expression import Expression, Reading
 from intervalstats.design.factors import Atom
+from intervalstats.design.grouping import GROUP, RANDOM, Grouping
 from intervalstats.design.nines import refuse_coded_ends
 from intervalstats.design.order import Order
 from intervalstats.design.predictors import Predictors
@@ -52,6 +53,12 @@ class Specification:
     missing_end: str
     #: The caller's variables that served as columns. New data must bring their own.
     borrowed: Mapping[str, Any]
+    #: The groups of a random term, whose effects are the part ``RANDOM``.
+    grouping: Grouping | None = None
+
+    @property
+    def group_atoms(self) -> list[Atom]:
+        return self.grouping.atoms if self.grouping else []
 
     @property
     def atoms(self) -> dict[str, Atom]:
@@ -65,7 +72,8 @@ class Specification:
         return {label: rule for atom in atoms for label, rule in atom.expression.lags.items()}
 
     def column_names(self, response: bool = True) -> list[str]:
-        atoms = [self.response] * response + list(self.atoms.values())
+        """Those of the predictors and, with ``response``, of the response and the groups."""
+        atoms = [self.response, *self.group_atoms] * response + list(self.atoms.values())
         return list(dict.fromkeys(name for atom in atoms for name in atom.expression.column_names))
 
     def table(self, frame: pd.DataFrame, names: Iterable[str]) -> NamedColumns:
@@ -94,7 +102,8 @@ class Specification:
 
     def new_rows(self, data: Any, response: bool, order: Order | None = None) -> NewRows:
         """Read new data. Rows that lack a value are set aside, not refused."""
-        frame, needed = columns.as_frame(data), self.column_names(response)
+        frame, needed = columns.as_frame(data), self.column_names(False)
+        needed += self.response.expression.column_names * response
         labels = column_labels(frame).keys()
         if lacking := sorted(set(needed) - labels):
             hint = columns.why_absent(lacking[0], labels - set(needed))
@@ -114,7 +123,20 @@ class Specification:
         used = None if complete.all() else np.flatnonzero(complete)
         values = {key: atom.values(readings[key], used) for key, atom in atoms.items()}
         ends = self.response_ends(readings["response"], used) if response else None
-        return NewRows(frame.index, complete, self.predictors(values, frame.index[complete]), ends)
+        x = self.predictors(values, frame.index[complete])
+        groups = [  # new data need not name them
+            self.read(atom, self.table(frame, names)) if labels >= set(names) else None
+            for atom in self.group_atoms
+            for names in [atom.expression.column_names]
+        ]
+        return NewRows(frame.index, complete, self.with_groups(x, groups, complete), ends)
+
+    def with_groups(self, x: Predictors, readings: list[Any], keep: Array) -> Predictors:
+        """The predictors of the rows to ``keep``, with the codes of any groups."""
+        if self.grouping is None:
+            return x
+        codes = self.grouping.codes(readings, np.flatnonzero(keep))
+        return replace(x, row_data={**x.row_data, GROUP: codes})
 
 
 def column_labels(frame: pd.DataFrame) -> dict[str, Any]:
@@ -130,18 +152,25 @@ def specify(
     by_level: bool = False,
     takes_bar: bool = False,
     reserved: Iterable[str] = (),
+    takes_random: bool = False,
 ) -> Specification:
     """Settle a formula's names and terms.
 
     ``.`` stands for every column but the ``reserved`` ones and those of intervals and offsets.
     """
-    left, parts = syntax.scan(formula, takes_bar)
+    left, sides, random = syntax.scan(formula, takes_bar, takes_random)
+    parts = dict(zip(("", "spread"), sides, strict=False))
     labels = column_labels(frame)
     scope = Scope(labels, variables, len(frame))
     response = scope.compile(left)
-    compiled = {
-        token: scope.compile(token) for part in parts for token in part if token.kind == "atom"
-    }
+    grouping = None
+    if random:
+        parts[RANDOM] = random.effects
+        named = [Atom(scope.compile(token)) for token in random.levels[-1]]
+        grouping = Grouping(named, [len(level) for level in random.levels])
+        reserved = [*reserved, *(name for atom in named for name in atom.expression.column_names)]
+    every = (token for part in parts.values() for token in part)
+    compiled = {token: scope.compile(token) for token in every if token.kind == "atom"}
     taken = {*response.column_names, *reserved}.union(
         *(each.column_names for token, each in compiled.items() if each.pairs or token.is_offset)
     )
@@ -165,11 +194,11 @@ def specify(
         return coding.balanced_sum([key_of(Expression(name, names=[name])) for name in rest])
 
     found = {}
-    for name, tokens in zip(("", "spread"), parts, strict=False):
+    for name, tokens in parts.items():
         syntax.check_size(tokens, len(rest))
         found[name] = _terms(tokens, [piece(token) for token in tokens], atoms)
     borrowed = {name: _as_column(name, each, frame.index) for name, each in scope.borrowed.items()}
-    return Specification(Atom(response, True), found, by_level, missing_end, borrowed)
+    return Specification(Atom(response, True), found, by_level, missing_end, borrowed, grouping)
 
 
 def _terms(tokens: list[Token], pieces: list[str], atoms: dict[str, Atom]) -> Terms:

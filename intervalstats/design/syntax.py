@@ -8,6 +8,7 @@ atom's text, which its tokenizer would misread.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 
 from intervalstats.errors import FormulaError
 
@@ -60,8 +61,18 @@ class Token:
         return FormulaError(f"{message}\n\n    {lead}{shown}\n    {marks}")
 
 
-def scan(formula: str, takes_bar: bool) -> tuple[Token, list[list[Token]]]:
-    """The response's atom, and the tokens of the right-hand side before and after any bar."""
+@dataclass(frozen=True)
+class RandomTerm:
+    """``(effects | groups)``, with the atoms that name the groups of each level."""
+
+    effects: list[Token]
+    levels: list[list[Token]]
+
+
+def scan(
+    formula: str, takes_bar: bool, takes_random: bool = False
+) -> tuple[Token, list[list[Token]], RandomTerm | None]:
+    """The response's atom, the tokens before and after any bar, and any random term."""
     if not isinstance(formula, str):
         raise FormulaError(
             f"The formula must be a string such as '[lo, hi] ~ x', not a {type(formula).__name__}. "
@@ -91,10 +102,11 @@ def scan(formula: str, takes_bar: bool) -> tuple[Token, list[list[Token]]]:
     atoms = [token for token in right if token.kind == "atom"]
     if len(atoms) > MAX_ATOMS:
         raise atoms[MAX_ATOMS].error(f"A formula can name {MAX_ATOMS:,} terms at most. Use '.'.")
+    right, random = _without_random_term(right) if takes_random else (right, None)
     _check_grammar(right)
     bars = [i for i, token in enumerate(right) if token.kind == "|"]
     if not bars:
-        return left[0], [right]
+        return left[0], [right], random
     if not takes_bar:
         raise right[bars[0]].error(
             "The terms after '|' say what the spread depends on, and this model has no equation "
@@ -102,7 +114,58 @@ def scan(formula: str, takes_bar: bool) -> tuple[Token, list[list[Token]]]:
         )
     if len(bars) > 1:
         raise right[bars[1]].error("A formula has one '|' at most. Join terms with '+'.")
-    return left[0], [right[: bars[0]], right[bars[0] + 1 :]]
+    return left[0], [right[: bars[0]], right[bars[0] + 1 :]], random
+
+
+def _without_random_term(tokens: list[Token]) -> tuple[list[Token], RandomTerm | None]:
+    """Take out the one term in parentheses that has a bar in it."""
+    depth = list(accumulate((token.kind == "(") - (token.kind == ")") for token in tokens))
+    bars = [i for i, token in enumerate(tokens) if token.kind == "|" and depth[i] > 0]
+    if not bars:
+        return tokens, None
+    bar = bars[0]
+    if len(bars) > 1:
+        raise tokens[bars[1]].error(
+            "Random effects are always correlated here. Write one bar, as in (1 + t | id)."
+            if bars[1] == bar + 1
+            else "A formula has one random term at most. Crossed effects are not available, since "
+            "their likelihood does not split into an integral for each group: write C(g) for the "
+            "factor with fewer levels. For nested groups write (1 | site/well), and for several "
+            "effects of the same groups (1 + t | id)."
+        )
+    start = max(i for i in range(bar) if tokens[i].kind == "(" and depth[i] == 1)
+    if (stop := next((i for i in range(bar, len(tokens)) if depth[i] == 0), None)) is None:
+        raise tokens[start].error("'(' is never closed.")
+    before, after = tokens[:start], tokens[stop + 1 :]
+    is_added = (not before or before[-1].kind == "+") and (not after or after[0].kind in "+-|")
+    if depth[bar] > 1 or not is_added or any(token.kind == "|" for token in before):
+        raise tokens[bar].error(
+            "A random term is added with '+', as a term of its own and before any bar for the "
+            "scale: y ~ x + (1 | id) | z."
+        )
+    effects, groups = tokens[start + 1 : bar], tokens[bar + 1 : stop]
+    if not effects:
+        raise tokens[bar].error("A term is missing before '|'. For an intercept, write (1 | id).")
+    _check_grammar(effects)
+    for token in effects:
+        if token.is_offset or token.kind == ".":
+            raise token.error("This cannot be a random effect. Name columns, as in (1 + t | id).")
+    if not re.fullmatch("a(:a)*(/a(:a)*)?", "".join(token.kind[0] for token in groups)):
+        raise tokens[bar].error(
+            "After this bar come the groups: a column, as in (1 | id), columns that name a group "
+            "together, as in (1 | site:well), or two nested levels, as in (1 | site/well)."
+        )
+    ends = [i for i, token in enumerate(groups) if token.kind == "/"] + [len(groups)]
+    if len(ends) > 1 and [token.text for token in effects] != ["1"]:
+        raise effects[-1].error(
+            "Nested groups can have random intercepts only, as in (1 | site/well). For slopes, "
+            "choose one level, as in (1 + t | site:well)."
+        )
+    if len(before) > 1:
+        before = before[:-1]
+    elif not after or after[0].kind == "|":
+        before = [Token("number", "1", 0, 1)]
+    return before + after, RandomTerm(effects, [groups[:end:2] for end in ends])
 
 
 def _tokens(formula: str) -> Iterator[Token]:
@@ -178,8 +241,8 @@ def _check_grammar(tokens: list[Token]) -> None:
         after = tokens[i + 1].kind if i + 1 < len(tokens) else "+"
         if token.kind == "|" and opened:
             raise token.error(
-                "There are no random effects such as (1 | g). Write C(g) for an effect of each "
-                "group, or pass groups='g' for standard errors that allow for the groups."
+                "Only intreg has random effects such as (1 | g). Here, write C(g) for an effect "
+                "of each group, or pass groups='g' for standard errors that allow for the groups."
             )
         if token.kind in ("atom", "number", ".", "("):
             if after_term:

@@ -28,6 +28,8 @@ class Estimator(ABC, Generic[E]):
     selects: ClassVar[bool] = False
     #: Whether a formula may have a part after a bar.
     takes_bar: ClassVar[bool] = False
+    #: Whether it may have a random term, such as (1 | id).
+    takes_random: ClassVar[bool] = False
 
     @abstractmethod
     def estimate(self, sample: Sample) -> E:

@@ -188,6 +188,7 @@ class Model(Generic[T, R]):
             strata=self.strata,
             by_level=self.estimator.by_level,
             takes_bar=self.estimator.takes_bar,
+            takes_random=self.estimator.takes_random,
             survey=self._survey,
             time=self.time,
         )

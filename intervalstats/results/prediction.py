@@ -1,7 +1,7 @@
 """Predictions with their confidence limits."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,8 @@ class Prediction:
     #: A fitted row, which gives the table its headings if no new row is complete.
     _example: Predictors
     _argument: str | None = None
+    #: Columns of text that say what each row's prediction is for.
+    _labels: dict[str, Array] = field(default_factory=dict)
 
     @shows_progress("Prediction")
     def summary_frame(self, alpha: float = 0.05, side: str = "both") -> pd.DataFrame:
@@ -51,7 +53,7 @@ class Prediction:
             columns = one_sided(columns, side, ("ci_lower", "ci_upper"))
             values = np.full((len(rows.index), len(columns)), np.nan)
             values[rows.complete] = np.column_stack(list(columns.values()))
-            frames[value] = pd.DataFrame(values, rows.index, list(columns))
+            frames[value] = pd.DataFrame(values, rows.index, list(columns)).assign(**self._labels)
         return pd.concat(frames, names=[self._argument]) if self._argument else frames[None]
 
     def conf_int(self, alpha: float = 0.05, side: str = "both") -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from intervalstats import checks
 from intervalstats.arrays import Array
+from intervalstats.design.predictors import Predictors
 from intervalstats.design.specification import NewRows
 from intervalstats.effects.curves import Effect
 from intervalstats.effects.margins import MarginalEffects
@@ -172,7 +173,10 @@ class Results(MaketablesPlugin, Generic[M, E]):
             return self.fittedvalues
         new = self.model.new_rows(data)
         shape = (2,) * self.predicts_intervals
-        return self._by_row(new.spread_out(self._fit.predict, shape), new.index)
+        return self._by_row(new.spread_out(self._point, shape), new.index)
+
+    def _point(self, x: Predictors) -> Array:
+        return self._fit.predict(x)
 
     def _rows(self, data: Any, response: bool = False) -> NewRows:
         if data is not None:

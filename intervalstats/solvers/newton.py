@@ -45,12 +45,14 @@ class Evaluation(NamedTuple):
 class Objective(ABC):
     """A function to maximise, on the scale of a log-likelihood's mean over the rows.
 
-    Only ``evaluate`` is required. It must be one function throughout a climb, so an adaptive
-    quadrature moves its nodes between climbs. The other methods can make the climb shorter.
+    Only ``evaluate`` is required. It must be one function throughout a climb, to within
+    ``rounding``. The other methods can make the climb shorter.
     """
 
     #: The number of leading parameters in which it is concave when the others are fixed.
     concave = 0
+    #: The relative error of its values. A smaller rise is judged by the slope.
+    rounding = 1e-13
 
     @abstractmethod
     def evaluate(self, point: Array) -> Evaluation:
@@ -187,7 +189,7 @@ def _line_search(
     objective: Objective, point: Array, at: Evaluation, step: Array
 ) -> tuple[Array, Evaluation] | None:
     """A higher point along the step: nearer if it overshoots, and farther down a long tail."""
-    gain, rounding = at.gradient @ step, 1e-13 * (1 + abs(at.value))
+    gain, rounding = at.gradient @ step, objective.rounding * (1 + abs(at.value))
     longest = objective.longest(step)
 
     def attempt(length: float) -> tuple[Array, Evaluation, float]:

@@ -61,7 +61,7 @@ def test_the_rest_of_the_syntax_is_formulaics(data, terms):
         ("lo + hi ~ x", "one term", "lo + hi"),
         ("lo ~ x z", "operator", "z"),
         ("lo ~ x +", "missing after", "+"),
-        ("lo ~ x + (1 | g)", "no random effects", "|"),
+        ("lo ~ x + (1 | g)", "Only intreg has random effects", "|"),
         ("lo ~ x | z | g", r"one '\|'", "|"),
         ("lo ~ x |", "missing after", "|"),
         ("lo ~ | z", "missing before", "|"),

@@ -127,15 +127,16 @@ class Rival(NamedTuple):
 
     name: str
     aic: float
-    #: By how much each row's log-likelihood is higher under it.
-    gains: Array
+    #: By how much each row's log-likelihood is higher under it; None with random effects.
+    gains: Array | None
 
     def is_clearly_better(self, aic: float, covariance: Covariance) -> bool:
         """By ten in the AIC. Where that overstates the evidence, by two standard errors too."""
         design = covariance.sampling
         if self.aic >= aic - 10:
             return False
-        if design.is_frequency and not design.is_grouped and covariance.kind != "HAC":
+        is_plain = design.is_frequency and not design.is_grouped and covariance.kind != "HAC"
+        if is_plain or self.gains is None:
             return True
         error = _error_of_total(self.gains, design.weights, covariance)
         return bool(aic - self.aic > 4 * error)

@@ -67,7 +67,7 @@ class IntRegOptions:
 
 @dataclass(eq=False)
 class IntRegEstimator(IntRegOptions, PointEstimator[IntRegEstimate]):
-    takes_bar = True
+    takes_bar = takes_random = True
 
     def __post_init__(self) -> None:
         checks.choice("dist", self.dist, DISTRIBUTIONS)
@@ -102,11 +102,19 @@ class IntRegEstimator(IntRegOptions, PointEstimator[IntRegEstimate]):
         )
 
     def losses(self, estimate: IntRegEstimate, sample: Sample, tau: float) -> dict[str, Array]:
-        distribution, (mu, sigma) = self.distribution, estimate.indices(sample.x)
-        a, b = (distribution.standardised(end, mu, sigma) for end in (sample.lower, sample.upper))
-        width = distribution.transform.width(sample.lower, sample.upper)
-        value = row_terms(distribution.errors, a, b, width / sigma).value
-        log_loss = (
-            np.log(sigma) * (width == 0) - value - estimation.log_jacobian(distribution, sample)
-        )
+        value = self.log_likelihoods(sample, *estimate.indices(sample.x))
+        log_loss = -value - estimation.log_jacobian(self.distribution, sample)
         return {**super().losses(estimate, sample, tau), "log_loss": log_loss}
+
+    def log_likelihoods(self, sample: Sample, *indices: Array) -> Array:
+        """Each row's, on the latent scale."""
+        return log_likelihoods(self.distribution, sample.lower, sample.upper, *indices)
+
+
+def log_likelihoods(
+    distribution: Distribution, lower: Array, upper: Array, mu: Array, sigma: Array
+) -> Array:
+    """The log-probability of each interval, or the log-density on the latent scale."""
+    a, b = (distribution.standardised(end, mu, sigma) for end in (lower, upper))
+    width = distribution.transform.width(lower, upper)
+    return row_terms(distribution.errors, a, b, width / sigma).value - np.log(sigma) * (width == 0)

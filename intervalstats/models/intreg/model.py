@@ -1,5 +1,7 @@
 """The interval-censored regression model."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,16 +9,21 @@ import numpy as np
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
 from intervalstats.errors import InputError
+from intervalstats.inference.base import Inference
 from intervalstats.inference.covariance import Covariance
 from intervalstats.inference.estimate import Estimate
-from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.linear import spans
 from intervalstats.models.base import model_class
 from intervalstats.models.hidden_point import PointModel
 from intervalstats.models.intreg.estimator import IntRegEstimator, IntRegOptions
 from intervalstats.models.intreg.inference import CensoredInference
+from intervalstats.models.intreg.mixed import design as mixed
+from intervalstats.models.intreg.mixed.estimator import MixedEstimate, MixedEstimator
+from intervalstats.models.intreg.mixed.inference import MixedInference
+from intervalstats.models.intreg.mixed.results import MixedResults
 from intervalstats.models.intreg.results import IntRegResults
-from intervalstats.wording import rows
+from intervalstats.sampling import Sampling
+from intervalstats.wording import quote, rows
 
 
 @model_class
@@ -32,6 +39,11 @@ class IntReg(IntRegOptions, PointModel[IntRegEstimator, IntRegResults]):
     or the log-density if its ends are equal. Exact, bounded and open rows can be mixed, so Tobit
     regression is a special case. In a formula, the terms after a bar, as in ``y ~ x | z``, form an
     equation for :math:`\log\sigma`. If the likelihood has no maximum, ``fit`` says why.
+
+    A term such as ``(1 | id)``, ``(1 + t | id)`` or ``(1 | site/well)`` adds normal random effects
+    to :math:`x\beta`; see :class:`~intervalstats.models.intreg.mixed.results.MixedResults`. Each
+    group's likelihood is integrated by adaptive quadrature, with more nodes until it stops moving.
+    A frequency weight repeats a row within its group.
 
     Parameters
     ----------
@@ -70,24 +82,61 @@ class IntReg(IntRegOptions, PointModel[IntRegEstimator, IntRegResults]):
         """:meta private:"""
         return self.estimator.distribution.is_positive
 
+    def __post_init__(self, endog: Any, exog: Any) -> None:
+        super().__post_init__(endog, exog)
+        if grouping := self.design.specification.grouping:
+            sample = mixed.prepared(self.sample, grouping.names[0])
+            self.design = replace(self.design, sample=sample)
+            self.estimator = MixedEstimator(**vars(self.estimator), levels=tuple(grouping.names))
+            vars(self).update(results=MixedResults, title="Mixed Interval-Censored Regression")
+
+    def sampling(self, groups: Any = None, strata: Any = None) -> Sampling:
+        """:meta private:"""
+        sampling = super().sampling(groups, strata)
+        if isinstance(self.estimator, MixedEstimator):
+            return mixed.with_whole_groups(sampling, self.sample, self.estimator.levels[0])
+        return sampling
+
+    def _chosen_covariance(self, kind: str | None, kwds: Mapping[str, Any]) -> Covariance | None:
+        if isinstance(self.estimator, MixedEstimator) and kind not in (
+            None,
+            "nonrobust",
+            "cluster",
+        ):
+            raise InputError(
+                f"A model with random effects has no cov_type={quote(kind)}. For errors that do "
+                "not rest on the model, use cov_type='cluster' or call .bootstrap()."
+            )
+        return super()._chosen_covariance(kind, kwds)
+
+    def _valid_covariance(self, chosen: Covariance | None, *others: Any) -> Covariance:
+        covariance = super()._valid_covariance(chosen, *others)
+        if isinstance(self.estimator, MixedEstimator) and chosen is None and self.groups is None:
+            return replace(covariance, kind="nonrobust")  # the model allows for its own groups
+        return covariance
+
     def nests(self, other: Any, estimate: Estimate) -> bool:
         """:meta private:"""
         if not isinstance(other, IntReg) or not super().nests(other, estimate):
+            return False
+        if not mixed.nests(self.sample, other.sample, estimate):
             return False
         if self.dist != other.dist and (self.dist, other.dist) != ("weibull", "exponential"):
             return False
         z, sigma = self.sample.x.spread, estimate.indices(other.sample.x)[1]
         return np.ptp(sigma) == 0 if z is None else spans(z, np.log(sigma), self.sample.weights)
 
-    def by_formula(self, estimate: Any, covariance: Covariance) -> ByFormula:
+    def by_formula(self, estimate: Any, covariance: Covariance) -> Inference:
         """:meta private:"""
+        if isinstance(estimate, MixedEstimate):
+            return MixedInference(estimate, covariance)
         return CensoredInference(estimate, covariance)
 
     def _check_predictors(self, x: Predictors, index: Any) -> None:
-        super()._check_predictors(x, index)
+        for part in (x, *x.all_parts.values()):
+            super()._check_predictors(part, index)
         if x.spread is None:
             return
-        super()._check_predictors(x.spread, index)
         if not self.estimator.distribution.has_scale:
             raise InputError(
                 f"The {self.estimator.dist} distribution has its scale fixed at one, so it cannot "

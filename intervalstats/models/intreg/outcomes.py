@@ -61,7 +61,11 @@ class ClippedMean(OfDistribution):
         return np.clip(self.distribution.clipped_mean(low, high, mu, sigma), low, high)
 
     def unbounded(self, mu: Array, sigma: Array) -> Array:
-        mean, (low, high) = self(mu, sigma), self._poles
+        return self.of_mean(self(mu, sigma))
+
+    def of_mean(self, mean: Array) -> Array:
+        """A clipped mean on the unbounded scale."""
+        low, high = self._poles
         above = np.log(mean - low) if np.isfinite(low) else 0
         return above - (np.log(high - mean) if np.isfinite(high) else np.zeros(len(mean)))
 

@@ -1,6 +1,7 @@
 """The plot that checks a censored regression's distribution."""
 
 import numpy as np
+from scipy import special
 
 from intervalstats.arrays import blocks
 from intervalstats.design.sample import Sample
@@ -11,6 +12,7 @@ from intervalstats.report import canvas
 from intervalstats.report.canvas import FIT, Axes
 
 _MOST_ROWS = 5_000  # whose distributions are averaged one by one
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 def fitted_distribution(
@@ -22,11 +24,15 @@ def fitted_distribution(
     ax = observed.plot(ax, log=distribution.is_positive, band=False)
     low, high = distribution.transform.latent(np.array(ax.get_xlim()))
     grid = distribution.transform.original(np.linspace(low, high, 300))
-    (mu, sigma), weights = estimate.indices(sample.x), sample.weights
-    if len(mu) > _MOST_ROWS:  # rows at even steps of weight, in the order of μ, stand for all
+    (mu, sigma, *tau), weights = estimate.indices(sample.x), sample.weights
+    if (
+        len(mu) > _MOST_ROWS or tau
+    ):  # rows at even steps of weight, in the order of μ, stand for all
         order, steps = np.argsort(mu), (np.arange(_MOST_ROWS) + 0.5) / _MOST_ROWS
         some = order[np.searchsorted(np.cumsum(weights[order]), steps * weights.sum())]
         mu, sigma, weights = mu[some], sigma[some], np.ones(_MOST_ROWS)
+        if tau:  # and each has a random effect, from an evenly spread sequence
+            mu = mu + tau[0][some] * special.ndtri(steps * _MOST_ROWS * _GOLDEN % 1)
     fitted = [
         distribution.cdf(grid[part, None], mu, sigma) @ weights / weights.sum()
         for part in blocks(len(grid), len(mu))

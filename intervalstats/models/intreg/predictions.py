@@ -13,6 +13,7 @@ from intervalstats.design.predictors import Predictors
 from intervalstats.effects.margins import MarginalEffects
 from intervalstats.errors import UnavailableError
 from intervalstats.inference.base import critical_value
+from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.function import Outcome
 from intervalstats.inference.statistics import Rowwise
 from intervalstats.intervals import columns
@@ -61,7 +62,25 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
         return outcome
 
     def _predictor(self, outcome: Outcome) -> Callable[[Predictors], Array]:
-        return lambda x: outcome(*self._fit.indices(x))
+        return lambda x: outcome(*self._indices(x))
+
+    # A model with random effects overrides these four, with what is known of each row's group.
+
+    def _indices(self, x: Predictors) -> list[Array]:
+        return self._fit.indices(x)
+
+    def _with_limits(
+        self, x: Predictors, alpha: float, name: str, outcome: Outcome
+    ) -> dict[str, Array]:
+        return self._inference.prediction_columns(x, alpha, name, outcome)
+
+    def _within(self, f: Callable[..., Array], x: Predictors, lower: Array, upper: Array) -> Array:
+        """f(lower, upper, μ, σ), an expectation given each row's own interval."""
+        return f(lower, upper, *self._fit.indices(x))
+
+    def _drawn_indices(self, drawn: Estimate, rng: np.random.Generator) -> list[Array]:
+        """The fitted rows' μ and σ in one imputation."""
+        return drawn.indices(self.model.sample.x)
 
     def _predicted(self, chosen: dict[Any, Outcome], data: Any, several: bool = False) -> Any:
         new = self._rows(data)
@@ -213,7 +232,7 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
         def columns(**one: Any) -> PredictionColumns:
             if (outcome := self._outcome(which, **given | one)) is None:
                 return self._with_new_value
-            return partial(self._inference.prediction_columns, name=str(which), outcome=outcome)
+            return partial(self._with_limits, name=str(which), outcome=outcome)
 
         for name in ("q", "y"):
             if np.ndim(given[name]) and (values := np.ravel(given[name]).tolist()):
@@ -317,10 +336,7 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
         new = self._rows(data, response=True)
         lower, upper = new.response or np.zeros((2, 0))
         self.model.check_support(upper, new.index[new.complete])
-
-        def means(x: Predictors) -> Array:
-            return self._distribution.mean_within(lower, upper, *self._fit.indices(x))
-
+        means = partial(self._within, self._distribution.mean_within, lower=lower, upper=upper)
         return self._by_row(new.spread_out(means, ()), new.index)
 
     def impute(self, m: int, seed: int = 0) -> pd.DataFrame:
@@ -359,10 +375,8 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
         draws = np.empty((m, n))
         for values in draws:
             drawn = self._fit.at(self._fit.vector + root @ rng.standard_normal(root.shape[1]))
+            chance, indices = rng.uniform(1e-16, 1 - 1e-16, n), self._drawn_indices(drawn, rng)
             values[:] = self._distribution.quantile_within(
-                rng.uniform(1e-16, 1 - 1e-16, n),
-                sample.lower,
-                sample.upper,
-                *drawn.indices(sample.x),
+                chance, sample.lower, sample.upper, *indices
             )
         return pd.DataFrame(draws.T, sample.index, copy=False)

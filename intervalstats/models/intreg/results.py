@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from intervalstats.arrays import Array
 from intervalstats.errors import InputError, NoMaximumError
 from intervalstats.inference.linear import spans
 from intervalstats.inference.statistics import Rowwise
@@ -30,6 +31,8 @@ class IntRegResults(IntRegPredictions):
     gives the AIC under the best of the other distributions.
     """
 
+    _rival_label = "Best other AIC"
+
     @property
     def scale(self) -> Any:
         """The scale σ, which for the normal is the errors' SD. With a bar, a Series by row."""
@@ -45,17 +48,17 @@ class IntRegResults(IntRegPredictions):
         if x.spread is None:
             fitted = self._inference.root[self._fit.positions(["scale"])]
             return self.scale * float(np.linalg.norm(fitted))
-        return self._by_row(self._inference.errors(Rowwise(lambda mu, sigma: sigma, x)))
+        return self._by_row(self._inference.errors(Rowwise(lambda *indices: indices[1], x)))
 
     @property
     def llf(self) -> float:
         """The log-likelihood on the response's original scale, so that distributions compare."""
-        return self._fit.maximum.llf
+        return float(self._fit.llf or 0)
 
     @property
     def aic(self) -> float:
         """Akaike's criterion, in which the parameters of σ count too."""
-        return self._fit.maximum.aic
+        return 2 * len(self._fit.vector) - 2 * self.llf
 
     @property
     def bic(self) -> float:
@@ -95,9 +98,12 @@ class IntRegResults(IntRegPredictions):
     def resid(self) -> pd.Series:
         """Each row's expected σu, given its interval. It is on the log scale if the model is."""
         sample, distribution = self.model.sample, self._distribution
-        mu, sigma = self._fit.indices(sample.x)
-        a, b = (distribution.standardised(end, mu, sigma) for end in (sample.lower, sample.upper))
-        return self._by_row(sigma * distribution.errors.truncated_mean(a, b))
+
+        def error(lower: Array, upper: Array, mu: Array, sigma: Array) -> Array:
+            a, b = (distribution.standardised(end, mu, sigma) for end in (lower, upper))
+            return sigma * distribution.errors.truncated_mean(a, b)
+
+        return self._by_row(self._within(error, sample.x, sample.lower, sample.upper))
 
     def plot_residuals(self, ax: Any = None) -> Any:
         """Draw each interval minus its fitted value, on the log scale if the model is.
@@ -115,7 +121,8 @@ class IntRegResults(IntRegPredictions):
             The axes.
         """
         sample, transform = self.model.sample, self._distribution.transform
-        fitted, sigma = self._fit.latent(sample.x), self._fit.indices(sample.x)[1]
+        indices = self._indices(sample.x)
+        fitted, sigma = self._fit.function.combine(*indices), indices[1]
         label = f"{transform.label.format(self.model.caption)} minus fitted value"
         if sample.x.spread is None:
             sigma = np.ones(1)
@@ -168,7 +175,7 @@ class IntRegResults(IntRegPredictions):
             template, shown = ("p < {}", 0.001) if pvalue < 0.001 else ("p = {}", pvalue)
             facts.append(("Constant variance", Numbers(template, (shown,), ".3f")))
         if rival is not None:
-            facts.append((f"Best other AIC ({rival.name})", figure(rival.aic, ".2f")))
+            facts.append((f"{self._rival_label} ({rival.name})", figure(rival.aic, ".2f")))
         return facts
 
     def _doubts(self) -> list[str]:

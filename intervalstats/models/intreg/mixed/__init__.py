@@ -1,0 +1,1 @@
+"""Interval-censored regression with random effects, such as ``(1 + t | id)``."""

@@ -1,0 +1,47 @@
+# lme4's maximum likelihood on exact rows. Run in this folder: Rscript mixed.R
+# It writes the simulated rows to mixed.csv, and the answers to mixed.json.
+library(lme4)
+
+set.seed(27)
+sizes <- sample(2:9, 36, replace = TRUE)
+well <- rep(seq_along(sizes), sizes)
+site <- sort(sample(1:9, 36, replace = TRUE))[well]
+n <- length(well)
+d <- data.frame(site, id = well, well = ave(well, site, FUN = function(w) w - min(w) + 1))
+d$t <- round(runif(n, 0, 4), 2)
+d$x <- round(rnorm(n), 2)
+d$arm <- well %% 2
+d$y <- round(
+  1 + 0.5 * d$t - d$x + 0.4 * d$arm + rnorm(9)[site] + rnorm(36, sd = 0.9)[well] +
+    rnorm(36, sd = 0.5)[well] * d$t + rnorm(36, sd = 0.7)[well] * d$x + rnorm(n, sd = 0.6),
+  3
+)
+d$noise <- round(rnorm(n) - 0.8 * ave(rnorm(n), well), 3)
+d$noise <- round(d$noise - 0.7 * ave(d$noise, well), 3)
+write.csv(d, "mixed.csv", row.names = FALSE)
+
+formulas <- c(
+  "y ~ t + x + arm + (1 | id)",
+  "y ~ t + x + arm + (1 + t | id)",
+  "y ~ t + x + arm + (1 + t + x | id)",
+  "y ~ t + offset(x) + (0 + t | id)",
+  "y ~ t + x + (1 | site/well)",
+  "noise ~ t + (1 | id)"
+)
+numbers <- function(x) paste0("[", paste(sprintf("%.10g", x), collapse = ", "), "]")
+control <- lmerControl(optimizer = "bobyqa", optCtrl = list(rhoend = 1e-11))
+entries <- sapply(formulas, function(formula) {
+  fit <- lmer(as.formula(formula), d, REML = FALSE, control = control)
+  restricted <- lmer(as.formula(formula), d, control = control)
+  effects <- rev(ranef(fit, condVar = TRUE))  # the outer level first
+  variances <- lapply(effects, function(level) attr(level, "postVar"))
+  found <- list(
+    coef = fixef(fit), scale = sigma(fit), llf = logLik(fit),
+    cov_re = unlist(rev(VarCorr(fit))), fitted = head(fitted(fit), 20),
+    outer_effects = t(as.matrix(effects[[1]])), outer_covariance = variances[[1]],
+    restricted_se = sqrt(diag(as.matrix(vcov(restricted))))
+  )
+  fields <- paste0('  "', names(found), '": ', sapply(found, numbers), collapse = ",\n")
+  paste0(' "', formula, '": {\n', fields, "\n }")
+})
+writeLines(c("{", paste(entries, collapse = ",\n"), "}"), "mixed.json")
