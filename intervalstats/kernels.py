@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from intervalstats.arrays import Array, blocks
 from intervalstats.errors import InputError
 
-KERNELS = ("linear", "gaussian", "laplacian", "polynomial", "adaptive")
+KERNELS = ("linear", "gaussian", "laplacian", "polynomial", "adaptive", "boosted")
 
 
 class Kernel:
@@ -174,6 +174,29 @@ class Projected(Kernel):
         for part in blocks(len(x), len(self.landmarks)):
             phi[:, part] = self.whitener @ self.kernel(self.landmarks, x[part])
         return phi.T
+
+
+@dataclass(frozen=True)
+class Features(Kernel):
+    """⟨x, x'⟩, for rows that already hold the features of the kernel that is named."""
+
+    name: str
+
+    def __call__(self, a: Array, b: Array) -> Array:
+        return a @ b.T
+
+    @property
+    def formula(self) -> str:
+        return self.name
+
+    def diagonal(self, x: Array) -> Array:
+        return np.einsum("ij,ij->i", x, x)
+
+    def dimension(self, p: int) -> int:
+        return p
+
+    def features(self, x: Array) -> Array:
+        return x
 
 
 @dataclass(frozen=True)

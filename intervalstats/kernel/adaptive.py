@@ -1,6 +1,8 @@
 """The adaptive kernel, learned from the rows of a task."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -20,12 +22,14 @@ _LEARNING_ROWS, _BATCH = (1050, 2100), 350
 FULL_RANK_ROWS = 5000
 _LEARNING_MARGIN = 0.5
 
+E = TypeVar("E", bound=Callable[[Array], Array], covariant=True)
+
 
 @dataclass(frozen=True)
-class Adaptation:
+class Adaptation(Generic[E]):
     """What was learned. The kernel acts on the embedding of the predictors."""
 
-    embedding: Embedding
+    embedding: E
     kernel: Kernel
     #: The kernel of the fit to all rows: the same, unless they are too many for its full rank.
     final_kernel: Kernel
@@ -37,12 +41,14 @@ class Adaptation:
     rows: int
 
 
-def adapt(task: Task, columns: tuple[Column, ...], clusters: Array | None) -> Adaptation:
-    """Learn one weight for each term of the formula, so that a factor's levels share theirs."""
+def adapt(task: Task, owner: Array, clusters: Array | None) -> Adaptation[Embedding]:
+    """Learn one weight for each term, so that a factor's levels share theirs.
+
+    ``owner`` has the term of each column.
+    """
     size = int(np.clip(task.distinct // 3, *_LEARNING_ROWS))
     thinned = task.weights * task.thinning(size)
     embedding = Embedding.of(task.x, task.weights, thinned)
-    terms, owner = terms_of(columns)
 
     # One row for each distinct one: a repeat adds weight, but is no sign that noise is absent.
     weights = np.bincount(task.numbers, thinned)
@@ -51,9 +57,7 @@ def adapt(task: Task, columns: tuple[Column, ...], clusters: Array | None) -> Ad
     bounded = np.isfinite(task.lower[rows]) | np.isfinite(task.upper[rows])
     center = float(mean(points, weights * bounded)) if bounded.any() else 0.0
     lower, upper = ((end[rows] - center) / task.response_unit for end in (task.lower, task.upper))
-    # Minimax draws the fit towards the mids, so its kernel is learned from those.
-    margin = _LEARNING_MARGIN if task.rule == "minimin" else 1.0
-    low, high = narrowed(lower, upper, margin, task.typical_spread / task.response_unit)
+    low, high = ((end[rows] - center) / task.response_unit for end in learning_ends(task))
 
     views = embedding.views(task.x[rows])
     number = max(round(len(rows) / _BATCH), 1)
@@ -70,22 +74,26 @@ def adapt(task: Task, columns: tuple[Column, ...], clusters: Array | None) -> Ad
         )
         for part in parts
     ]
-    variances = np.bincount(owner, mean(views.smooth**2, weights), len(terms))
+    variances = np.bincount(owner, mean(views.smooth**2, weights))
     found, left_out = Process(batches, embedding.by_view(owner), variances).learn()
 
     order = np.concatenate(parts)
     hits = (lower[order] <= left_out) & (left_out <= upper[order])
     constant = 1 + (center / task.response_unit) ** 2  # so that it can reach a mean far from zero
     embedding = replace(embedding, learned=np.sqrt(np.concatenate(found.column_weights)))
-    kernel = MaternPlusLinear(len(columns), found.amplitude, constant)
-    return Adaptation(
-        embedding,
-        kernel,
-        _affordable(kernel, embedding, task, found.noise),
-        found.noise,
-        float(mean(hits, weights[order])),
-        len(rows),
-    )
+    kernel = MaternPlusLinear(len(owner), found.amplitude, constant)
+    final: Kernel = kernel
+    if task.distinct > FULL_RANK_ROWS and task.rank is None:
+        most = int(np.clip(1e8 / task.distinct, 300, 1000))
+        final = projected(kernel, embedding, task, found.noise, most)
+    hit_rate = float(mean(hits, weights[order]))
+    return Adaptation(embedding, kernel, final, found.noise, hit_rate, len(rows))
+
+
+def learning_ends(task: Task) -> tuple[Array, Array]:
+    """The intervals from which a kernel is learned. Minimax draws the fit towards the mids."""
+    margin = _LEARNING_MARGIN if task.rule == "minimin" else 1.0
+    return narrowed(task.lower, task.upper, margin, task.typical_spread)
 
 
 def terms_of(columns: tuple[Column, ...]) -> tuple[list[str], Array]:
@@ -95,15 +103,14 @@ def terms_of(columns: tuple[Column, ...]) -> tuple[list[str], Array]:
     return list(positions), np.array(owner, dtype=int)
 
 
-def _affordable(kernel: Kernel, embedding: Embedding, task: Task, noise: float) -> Kernel:
-    """The kernel itself or, for many rows, its part that a few hundred landmark rows span.
+def projected(
+    kernel: Kernel, embedding: Embedding, task: Task, noise: float, most: int
+) -> Projected:
+    """The part of the kernel that at most so many landmark rows span.
 
     Landmarks are added until what they leave out is slight next to the noise.
     """
-    if task.distinct <= FULL_RANK_ROWS or task.rank is not None:
-        return kernel
     x = embedding(task.distinct_x[task.thinning(FULL_RANK_ROWS)[task.firsts] > 0])
-    most = int(np.clip(1e8 / task.distinct, 300, 1000))
     factor = pivoted_cholesky(kernel, x, most, give_up=False, tolerance=0.001 * noise)
     corner = factor.features[factor.pivots]
     return Projected(

@@ -58,18 +58,20 @@ class Grid:
         """
         kernel, noise, lams, start = learned.kernel, learned.noise, np.array([lam]), 0
         if lam is None:
-            distance = np.sqrt(noise) * task.response_unit
-            distance += task.typical_spread if task.rule == "minimax" else 0
-            likely = 2.5 * noise / task.distinct * task.curvature(distance)
+            likely = task.likely_lam(noise, task.distinct)
             start, below = 16, 1 + round(2 * np.log2(max(size / learned.rows, 1)))
             lams = likely * 2.0 ** np.arange(start, -below - 1, -1)
         if margin is not None:
             settings = {0: Setting(kernel, None, margin)}
             return cls(settings, range(1), lams, start, favourite=(0, start))
-        # Minimin learns nothing from an interval that the fit hits, so many hits call for a margin.
-        usual = int(np.clip(round(3.4 * learned.hit_rate - 1), 0, len(MARGINS) - 1))
+        usual = MARGINS.index(usual_margin(learned.hit_rate))
         settings = {j - usual: Setting(kernel, None, each) for j, each in enumerate(MARGINS)}
         return cls(settings, range(1), lams, start, varies="margin", favourite=(0, start))
+
+
+def usual_margin(hit_rate: float) -> float:
+    """Minimin learns nothing from an interval that the fit hits, so many hits call for a margin."""
+    return MARGINS[int(np.clip(round(3.4 * hit_rate - 1), 0, len(MARGINS) - 1))]
 
 
 def _lambdas(task: Task, kernel: Kernel, lam: float | None) -> tuple[Array, int, int]:

@@ -1,5 +1,6 @@
 """The units in which the support vector problem is solved."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,6 @@ import numpy as np
 from intervalstats.arrays import Array, deviation, is_constant, mean, median, representative
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
-from intervalstats.kernel.embedding import Embedding
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Scaling:
     x_factor: Array | None = None
     y_center: float = 0.0
     y_unit: float = 1.0
-    #: For the adaptive kernel, a further map of the predictors.
-    embedding: Embedding | None = None
+    #: For a learned kernel, a further map of the predictors.
+    embedding: Callable[[Array], Array] | None = None
 
     @classmethod
     def standard(cls, sample: Sample, by_level: bool, center_x: bool, capped: bool) -> "Scaling":

@@ -14,6 +14,8 @@ from intervalstats.solvers.duplicates import row_numbers
 from intervalstats.solvers.svr.basis import has_few_features
 from intervalstats.solvers.svr.problem import Problem
 
+CAUTION = 2.5
+
 
 def generator() -> np.random.Generator:
     """A fixed stream, but not that of a small seed, from which the data may have been simulated."""
@@ -70,11 +72,27 @@ class Task:
         loss = self.loss
         return min(loss.cap, loss.slope + loss.curvature * distance) / (2 * distance)
 
+    def likely_lam(self, noise: float, size: float) -> float:
+        """The λ for a kernel that is the covariance of f, given the standardised noise's variance.
+
+        It is a little above the Gaussian process's own, since the kernel was learned on these rows.
+        """
+        distance = np.sqrt(noise) * self.response_unit
+        distance += self.typical_spread if self.rule == "minimax" else 0
+        return CAUTION * noise / size * self.curvature(distance)
+
     def take(self, weights: Array) -> "Task":
         """The rows that have a positive weight among these new ones."""
         rows = slice(None) if weights.all() else np.flatnonzero(weights)
         x, lower, upper = self.x[rows], self.lower[rows], self.upper[rows]
         return replace(self, x=x, lower=lower, upper=upper, weights=weights[rows])
+
+    def with_open_ends_moved(self, inset: Array | float) -> "Task":
+        """The finite end of each open row moved inwards."""
+        lower, upper = self.lower, self.upper
+        return replace(
+            self, lower=lower + inset * np.isinf(upper), upper=upper - inset * np.isinf(lower)
+        )
 
     def thinning(self, size: int) -> Array:
         """Factors on the weights that keep ``size`` distinct rows and leave totals unbiased.

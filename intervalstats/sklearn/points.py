@@ -94,8 +94,8 @@ class IntervalSVR(Tuned, _PointEstimator, SVROptions):
     epsilon : float
         Residuals up to this size cost nothing.
     kernel : str or callable
-        ``"linear"``, ``"gaussian"``, ``"laplacian"``, ``"polynomial"``, ``"adaptive"``, or a
-        function of two arrays.
+        ``"linear"``, ``"gaussian"``, ``"laplacian"``, ``"polynomial"``, ``"adaptive"``,
+        ``"boosted"``, or a function of two arrays.
     lam, sigma : float, optional
         The penalty and the kernel's width. By default they are chosen from the data.
     scale : bool

@@ -34,13 +34,15 @@ from typing import Self
 
 import numpy as np
 
-from intervalstats.arrays import Array
+from intervalstats.arrays import Array, blocks
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
+from intervalstats.errors import UnavailableError
 from intervalstats.inference.estimate import Equation, Estimate
 from intervalstats.inference.function import Line, Parameters, RegressionFunction
 from intervalstats.kernel import tuning
-from intervalstats.kernel.adaptive import Adaptation, adapt
+from intervalstats.kernel.adaptive import Adaptation, adapt, terms_of
+from intervalstats.kernel.boosted import Boosting, boost
 from intervalstats.kernel.grid import Grid
 from intervalstats.kernel.scaling import (
     Scaling,
@@ -52,7 +54,7 @@ from intervalstats.kernel.task import Setting, Task
 from intervalstats.kernels import Custom, Kernel, Laplacian, Polynomial
 from intervalstats.losses import Loss
 from intervalstats.models.hidden_point import PointEstimator
-from intervalstats.models.svr.options import WIDTH_KERNELS, SVROptions
+from intervalstats.models.svr.options import LEARNED_KERNELS, WIDTH_KERNELS, SVROptions
 from intervalstats.solvers.svr import basis
 from intervalstats.solvers.svr.basis import Function
 from intervalstats.solvers.svr.problem import Problem, Solution
@@ -66,7 +68,11 @@ class KernelCurve(RegressionFunction):
     function: Function
 
     def indices(self, parameters: Parameters, x: Predictors) -> list[Array]:
-        return [self.scaling.restore(self.function(self.scaling.predictors(x)))]
+        z, f = replace(self.scaling, embedding=None).predictors(x), np.empty(len(x))
+        embed = self.scaling.embedding or np.asarray
+        for rows in blocks(len(z), 1, cells=2**16):  # an embedding can have many columns
+            f[rows] = self.function(embed(z[rows]))
+        return [self.scaling.restore(f)]
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,18 @@ class SVREstimate(Estimate):
     margin: float
     adaptation: Adaptation | None
 
+    @property
+    def has_trees(self) -> bool:
+        return isinstance(self.adaptation, Boosting)
+
+    def require_fixed_kernel(self, wanted: str) -> None:
+        if self.has_trees:
+            raise UnavailableError(
+                f"The boosted kernel gives no {wanted}. Those hold the kernel fixed, but its trees "
+                "were grown on the responses, so they would be too narrow. Use predict_interval() "
+                "for limits on a new value, or fit with kernel='adaptive'."
+            )
+
     def fitted(self, x: Predictors) -> Array:
         values = self.scaling.restore(self.solution.values)
         return values if x.offset is None else values + x.offset
@@ -89,7 +107,7 @@ class SVREstimate(Estimate):
 class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
     """Scale the data, choose what the user left open, and solve the paper's problem."""
 
-    #: An adaptive kernel that is held fixed, with the scaling of the predictors that it acts on.
+    #: A learned kernel that is held fixed, with the scaling of the predictors that it acts on.
     learned: tuple[Scaling, Adaptation] | None = None
 
     default_folds = 5
@@ -100,6 +118,10 @@ class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
     @property
     def by_level(self) -> bool:
         return self.kernel != "linear"
+
+    @property
+    def _given_margin(self) -> float | None:
+        return self.margin if self.rule == "minimin" else 0.0
 
     def tuned(self, estimate: SVREstimate) -> Self:
         return replace(
@@ -130,7 +152,7 @@ class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
 
     def path(self, sample: Sample, lams: list[float]) -> list[SVREstimate]:
         """A fit for each λ, with any other tuning value held where ``estimate`` puts it."""
-        if self.kernel == "adaptive" and self.learned is None:
+        if self.kernel in LEARNED_KERNELS and self.learned is None:
             return self.tuned(self.estimate(sample)).path(sample, lams)
         scaling, adaptation, task = self._prepare(sample)
         setting = self._grid(task, sample, adaptation).settings[0]
@@ -143,7 +165,7 @@ class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
         return Loss(self.loss, self.epsilon, delta)
 
     def _prepare(self, sample: Sample) -> tuple[Scaling, Adaptation | None, Task]:
-        """Scale the data, and learn the kernel if it is adaptive."""
+        """Scale the data, and learn the kernel if it is adaptive or boosted."""
         scaling, adaptation = Scaling(self.by_level), None
         if self.scale:
             centered = sample.x.intercept or self._kernel_name in WIDTH_KERNELS
@@ -151,7 +173,7 @@ class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
         if self.learned is not None:
             held, adaptation = self.learned
             scaling = replace(held, y_center=scaling.y_center, y_unit=scaling.y_unit)
-        is_adaptive = self.kernel == "adaptive"
+        is_learned = self.kernel in LEARNED_KERNELS
         task = Task(
             scaling.predictors(sample.x),
             scaling.response(sample.lower),
@@ -160,23 +182,33 @@ class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
             self.rule,
             self._loss(sample).in_units_of(scaling.y_unit),
             self.rank,
-            1.0 if self.scale else response_size(sample, centered=is_adaptive)[1],
-            typical_spread(sample) / scaling.y_unit if is_adaptive or self.margin else 0.0,
+            1.0 if self.scale else response_size(sample, centered=is_learned)[1],
+            typical_spread(sample) / scaling.y_unit if is_learned or self.margin else 0.0,
         )
-        if is_adaptive and adaptation is None:
+        if isinstance(adaptation, Boosting):
+            task = task.with_open_ends_moved(adaptation.open_insets)
+        if is_learned and adaptation is None:
             if self.solver == "osqp" or self.rank:
                 self._require_room(task, Laplacian(1.0))  # of full rank, as the learned one will be
-            adaptation = adapt(task, sample.x.by_level.columns, sample.sampling.clusters)
+            owner, sampling = terms_of(sample.x.by_level.columns)[1], sample.sampling
+            if self.kernel == "boosted":
+                folds, seed = self.folds(sample), self.splitting.seed
+                adaptation, task = boost(task, owner, sampling, folds, seed, self._given_margin)
+            else:
+                adaptation = adapt(task, owner, sampling.clusters)
+                task = replace(task, x=adaptation.embedding(task.x))
             scaling = replace(scaling, embedding=adaptation.embedding)
-            task = replace(task, x=adaptation.embedding(task.x))
         return scaling, adaptation, task
 
     def _grid(self, task: Task, sample: Sample, adaptation: Adaptation | None) -> Grid:
         """The candidates for λ and σ, or the one pair that the user gave."""
         margin = self.margin or 0.0
+        if isinstance(adaptation, Boosting):  # it has seen the folds, so they cannot judge it
+            setting = Setting(adaptation.kernel, None, adaptation.margin)
+            return Grid.for_kernel(task, setting, self.lam or adaptation.lam)
         if adaptation is not None:
-            given = self.margin if self.rule == "minimin" else 0.0
-            return Grid.for_adaptive(task, adaptation, sample.sampling.size, given, self.lam)
+            size = sample.sampling.size
+            return Grid.for_adaptive(task, adaptation, size, self._given_margin, self.lam)
         if family := WIDTH_KERNELS.get(self._kernel_name):
             if self.sigma is None:
                 return Grid.for_widths(task, family, margin, self.lam)

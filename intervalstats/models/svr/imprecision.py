@@ -45,6 +45,7 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
 
     @property
     def _smoother(self) -> Smoother:
+        self._fit.require_fixed_kernel("ranges")
         return self._deferred_smoother.value
 
     @cached_property
@@ -210,6 +211,7 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
         Prediction
             Call its ``summary_frame(alpha)`` for the table.
         """
+        self._fit.require_fixed_kernel("confidence intervals")
         return Results.get_prediction(self._aimed_at(target, slack), data)
 
     def summary(self, alpha: float = 0.05, target: str = "hidden", slack: float = 1) -> Summary:
@@ -261,6 +263,8 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
         return report
 
     def _curve_notes(self) -> list[str]:
+        if self._fit.has_trees:
+            return [Hint("For limits on a new row's value, call .predict_interval().")]
         ranges = Hint(
             "predict_range() and plot() show how far the curve can move as the hidden values move "
             "within their intervals."
@@ -271,7 +275,8 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
 
     def _imprecision_notes(self) -> list[str]:
         notes: list[str] = []
-        if self._fit.equations and self._inference.centre.projection.is_exact:
+        is_exact = self._fit.equations and self._inference.centre.projection.is_exact
+        if is_exact or self._fit.has_trees:
             return notes
         if np.isinf(self.model.sample.spr).any():
             notes.append(
@@ -312,7 +317,7 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
             The bands have the level ``1 - alpha``.
         show_range : bool
             Whether to draw the range and, before a bootstrap, the band. The paper's figures have
-            neither.
+            neither, and nor has the boosted kernel.
         target : {"hidden", "fit"}
             As for :meth:`conf_int`.
 
@@ -328,7 +333,7 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
     def _draw(self, ax: Axes, effect: Effect, alpha: float, show_range: bool = True) -> Array:
         x, alpha = effect.predictors, checks.proportion("alpha", alpha)
         bands: imprecision.Bands = {}
-        if show_range and self.model.sample.spr.any():
+        if show_range and self.model.sample.spr.any() and not self._fit.has_trees:
             bands["light"] = "range left open", self._prediction_ranges(x).T
         if (show_range or self._replicates is not None) and self._inference.predicts:
             bands["dashed"] = self._inference.band_name(alpha), self._inference.band(x, alpha)

@@ -43,10 +43,11 @@ class SVR(SVROptions, PointModel[SVREstimator, SVRResults]):
         :math:`\delta` and :math:`\delta(u - \delta/2)` beyond it.
     epsilon : float
         Residuals up to this size cost nothing. It is in the response's units.
-    kernel : {"linear", "gaussian", "laplacian", "polynomial", "adaptive"} or callable
+    kernel : {"linear", "gaussian", "laplacian", "polynomial", "adaptive", "boosted"} or callable
         :math:`\langle x, x' \rangle + 1`, :math:`\exp(-\lVert x - x' \rVert^2 / \sigma^2)`,
         :math:`\exp(-\lVert x - x' \rVert / \sigma)`, or :math:`(\langle x, x' \rangle + 1)^d`.
-        The adaptive kernel learns a weight for each predictor, and is the one to predict with.
+        The adaptive kernel learns a weight for each predictor. The boosted kernel adds trees to
+        it, needs LightGBM, and is the one to predict with.
         A callable takes arrays of shape (n, p) and (m, p), and returns shape (n, m).
     lam, sigma : float, optional
         The penalty and the kernel's width. By default cross-validation chooses them.
@@ -65,9 +66,44 @@ class SVR(SVROptions, PointModel[SVREstimator, SVRResults]):
     margin : float, optional
         For minimin, the share of its half-width by which each end of an interval is moved inwards
         for the fit, from 0 to 1. By default it is 0, or chosen from the data if the kernel is
-        adaptive.
+        adaptive or boosted. Under the squared loss, the boosted kernel then also moves the end of
+        each open row as far as a normal likelihood would pull; a given margin turns that off.
     **options
         Those of :class:`~intervalstats.Model`.
+
+    Notes
+    -----
+    **Scaling.** With ``scale=True``, ``lam``, ``sigma``, ``objective`` and ``dual_coef`` refer to
+    the scaled data. Coefficients, predictions and risks are always in the data's units. For a
+    polynomial kernel, the scale is widened if very unequal weights would put a row more than
+    :math:`\sqrt n` units from the centre. There is no unpenalised constant, so with
+    ``scale=False`` the intercept is shrunk, and a Gaussian fit falls to zero far from the data. A
+    kernel that is not linear sees an indicator for each level of a factor, so the order of the
+    levels does not matter.
+
+    **Tuning.** Cross-validation minimises the rule's own held-out risk, with the scaling computed
+    once from all rows. The grid has two values of λ in each decade, and σ doubles from one value to
+    the next. It grows while the best value is at its edge, and the summary says if it reached its
+    limit. With more than 400 distinct rows, a Gaussian or Laplacian kernel is searched first on 250
+    of them. The best values are then compared on up to 30,000, with rough fits. ``cv_results`` and
+    ``plot_cv()`` show the last of these stages.
+
+    **The adaptive kernel** is learned on at most 2,100 distinct rows. Its curves and its Matérn
+    kernel, of order 3/2, use the predictors' ranks, so that a long tail does not crowd the other
+    rows together. With more than 5,000 distinct rows its rank is at most 1,000. It is learned
+    before the folds are held out, so the risks in ``cv_results`` are too low, and the bootstrap
+    holds it fixed.
+
+    **The boosted kernel** has a smooth part of rank at most 1,000, and at most 300 steps, which are
+    chosen on at most 100,000 rows. Both numbers fall as the rows grow, to keep the memory near 2 GB
+    up to a million rows. ``cv`` and ``seed`` give the folds that stop the trees, and that choose
+    their share and λ by a normal likelihood. Only as many folds are used as hold 3,000 rows. The
+    margin follows from the share of held-out intervals that are hit. A given ``lam`` leaves the
+    kernel as it is.
+
+    **Checks.** A fit raises ``ConvergenceError`` unless its duality gap is at most 1e-7 of the
+    objective, or is rounding error. If OSQP stops short of that, Newton steps finish its answer,
+    and the summary says so.
 
     References
     ----------
@@ -122,6 +158,7 @@ class SVR(SVROptions, PointModel[SVREstimator, SVRResults]):
 
         :meta private:
         """
+        estimate.require_fixed_kernel("bootstrap intervals")
         return LateReplicates(self.estimator.tuned(estimate).fit, self.sample, estimate, scheme)
 
     def by_replicates(self, estimate: SVREstimate, replicates: ByReplicates) -> Inference:
@@ -135,7 +172,7 @@ class SVR(SVROptions, PointModel[SVREstimator, SVRResults]):
     def fit_path(self, lams: Iterable[float]) -> list[SVRResults]:
         """Fit the model at each of several penalties.
 
-        The fits share their work, and each is certified. An adaptive kernel and its margin are
+        The fits share their work, and each is certified. A learned kernel and its margin are
         chosen once, as ``fit`` would choose them.
 
         Parameters

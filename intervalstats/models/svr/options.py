@@ -11,6 +11,7 @@ from intervalstats.losses import LOSSES, RULES
 
 MAX_DEGREE = 10
 WIDTH_KERNELS = {"gaussian": Gaussian, "laplacian": Laplacian}
+LEARNED_KERNELS = "adaptive", "boosted"
 
 
 @dataclass(eq=False, repr=False)

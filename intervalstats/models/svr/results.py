@@ -1,14 +1,16 @@
 """The results of support vector regression."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array, mean, representative
+from intervalstats.effects.margins import MarginalEffects
 from intervalstats.errors import UnavailableError
 from intervalstats.kernel.adaptive import Adaptation
+from intervalstats.kernel.boosted import Boosting
 from intervalstats.kernel.scaling import response_size
 from intervalstats.kernel.tuning import Search
 from intervalstats.losses import residual
@@ -51,15 +53,15 @@ class SVRResults(ImpreciseResults):
 
     @property
     def relevance(self) -> pd.Series:
-        """Each predictor's share in the variation of a fit with the adaptive kernel.
+        """Each predictor's share in the variation of a fit with the adaptive or boosted kernel.
 
         It is the mean squared change in the fitted value when that predictor is shuffled, scaled
         so that the shares sum to one. A factor's levels count together, as one term.
         """
         if self._fit.adaptation is None:
             raise UnavailableError(
-                "Only the adaptive kernel learns a weight for each predictor. "
-                "Fit with kernel='adaptive'."
+                "Only a learned kernel has a weight for each predictor. "
+                "Fit with kernel='adaptive' or kernel='boosted'."
             )
         return pd.Series(self._relevance, name="relevance", dtype=float)
 
@@ -104,7 +106,20 @@ class SVRResults(ImpreciseResults):
         losses = (self._fit.loss(self._distance(rule)) for rule in ("minimin", "minimax"))
         return RiskBounds(*(float(mean(loss, self.model.sample.weights)) for loss in losses))
 
+    def _marginal_effects(self, *options: Any) -> MarginalEffects:
+        if self._fit.has_trees:
+            raise UnavailableError(
+                "The boosted kernel gives no marginal effects, because a slope misses all that "
+                "happens at a step. Use plot_effect(), or compare predict() at two values."
+            )
+        return super()._marginal_effects(*options)
+
     def _searched(self) -> Search:
+        if self._fit.has_trees:
+            raise UnavailableError(
+                "The boosted kernel has seen every row, so it has no held-out risks to show. "
+                "Score it with intervalstats.cross_validate, which learns it again in each fold."
+            )
         if self._fit.search is None:
             raise UnavailableError("Nothing was cross-validated. Leave lam or sigma at None.")
         return self._fit.search
@@ -184,12 +199,18 @@ class SVRResults(ImpreciseResults):
             ("Scaling", "standardised" if model.scale else "none"),
             ("Kernel", model._kernel_name),
             ("k(x, x')", fit.solution.function.kernel.formula),
-            ("lambda", tuned(self.lam, model.lam or (None if fit.search else self.lam))),
+            (
+                "lambda",
+                tuned(self.lam, model.lam or (None if fit.search or fit.has_trees else self.lam)),
+            ),
         ]
         if self.sigma:
             facts.append(("sigma", tuned(self.sigma, model.sigma)))
         if self.margin or (fit.adaptation and model.rule == "minimin"):
             facts.append(("margin", tuned(self.margin, model.margin)))
+        if isinstance(fit.adaptation, Boosting):
+            facts.append(("Steps", len(fit.adaptation.embedding.steps)))
+            facts.append(("Share of trees", figure(fit.adaptation.share, ".2f")))
         return [*facts, ("Solver", fit.solution.method)]
 
     def _measures(self) -> list[Fact]:
@@ -247,6 +268,18 @@ def _adaptation_notes(adaptation: Adaptation) -> list[str]:
             "total. It is not a test, and correlated predictors divide theirs."
         )
     ]
+    if isinstance(adaptation, Boosting):
+        notes.append(
+            Hint(
+                "The fit is a smooth function, plus that many sharp steps, plus that share of a "
+                "sum of boosted trees."
+            )
+        )
+        if adaptation.open_insets.any():
+            notes.append(
+                "The fit moved the finite ends of open rows inwards, as far as normal errors "
+                "imply, since minimin would otherwise fall short of them. margin=0 leaves them."
+            )
     if adaptation.final_kernel is not adaptation.kernel:
         notes.append(
             Hint(

@@ -8,7 +8,7 @@ import numpy as np
 
 from intervalstats import memory
 from intervalstats.arrays import Array, blocks
-from intervalstats.kernels import Custom, Kernel, Projected
+from intervalstats.kernels import Custom, Features, Kernel, Projected
 from intervalstats.solvers.svr import by_osqp, linear
 from intervalstats.solvers.svr.factor import KernelFactor, not_a_kernel, pivoted_cholesky
 from intervalstats.solvers.svr.rows import Rows
@@ -159,6 +159,8 @@ def _require_matrix(n: int) -> None:
 
 
 def _from_features(kernel: Kernel, x: Array, may_be_sparse: bool) -> Basis:
+    if isinstance(kernel, Features):
+        return Basis(FeatureSpace(x), partial(Function, kernel))
     n, dimension = len(x), int(kernel.dimension(x.shape[1]))
     memory.require(2 * n * dimension, f"{_problem(n)} with {dimension:,} features", _WAY_ON)
     features, as_they_are = kernel.features(x), partial(Function, kernel)

@@ -223,16 +223,29 @@ def _propagate(batch: Batch, inverse: Array) -> Array:
 
 def truncated_moments(a: Array, b: Array) -> tuple[Array, Array]:
     """The mean and variance of a standard normal within [a, b], to the few digits a site needs."""
-    flip = a > -b  # work in the lower tail, where log Φ is accurate
-    a, b = np.where(flip, -b, a), np.where(flip, -a, b)
-    b = np.clip(b, -40, 40)
-    a = np.clip(a, -80, b - 0.01)
-    upper = log_ndtr(b)
-    log_mass = upper + np.log1p(-np.exp(log_ndtr(a) - upper)) + np.log(2 * np.pi) / 2
+    flip, a, b = _in_lower_tail(a, b)
+    log_mass = _log_mass(a, b) + np.log(2 * np.pi) / 2
     at_a, at_b = np.exp(-a * a / 2 - log_mass), np.exp(-b * b / 2 - log_mass)
     mean = at_a - at_b
     variance = np.clip(1 + a * at_a - b * at_b - mean**2, 1e-6, 1 - 1e-6)
     return np.where(flip, -mean, mean), variance
+
+
+def log_probability(a: Array, b: Array) -> Array:
+    """That of a standard normal within [a, b]. A point counts as a narrow interval."""
+    return _log_mass(*_in_lower_tail(a, b)[1:])
+
+
+def _in_lower_tail(a: Array, b: Array) -> tuple[Array, Array, Array]:
+    """Which intervals are mirrored to where log Φ is accurate, and their ends there."""
+    flip = a > -b
+    a, b = np.where(flip, -b, a), np.clip(np.where(flip, -a, b), -40, 40)
+    return flip, np.clip(a, -80, b - 0.01), b
+
+
+def _log_mass(a: Array, b: Array) -> Array:
+    upper = log_ndtr(b)
+    return upper + np.log1p(-np.exp(log_ndtr(a) - upper))
 
 
 # These keep to SciPy's BLAS, whose threads would compete with NumPy's.
