@@ -75,7 +75,7 @@ def adapt(task: Task, owner: Array, clusters: Array | None) -> Adaptation[Embedd
         for part in parts
     ]
     variances = np.bincount(owner, mean(views.smooth**2, weights))
-    found, left_out = Process(batches, embedding.by_view(owner), variances).learn()
+    found, left_out = Process(batches, embedding.by_view(owner), variances, task.minor).learn()
 
     order = np.concatenate(parts)
     hits = (lower[order] <= left_out) & (left_out <= upper[order])

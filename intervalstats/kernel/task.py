@@ -48,6 +48,8 @@ class Task:
     response_unit: float
     #: The median half-width, which stands in for that of an open row.
     typical_spread: float
+    #: The positions of the terms from which an adaptive kernel expects little.
+    minor: tuple[int, ...] = ()
 
     @cached_property
     def numbers(self) -> Array:

@@ -109,6 +109,8 @@ class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
 
     #: A learned kernel that is held fixed, with the scaling of the predictors that it acts on.
     learned: tuple[Scaling, Adaptation] | None = None
+    #: The positions of the terms from which an adaptive kernel expects little.
+    minor: tuple[int, ...] = ()
 
     default_folds = 5
 
@@ -184,6 +186,7 @@ class SVREstimator(SVROptions, PointEstimator[SVREstimate]):
             self.rank,
             1.0 if self.scale else response_size(sample, centered=is_learned)[1],
             typical_spread(sample) / scaling.y_unit if is_learned or self.margin else 0.0,
+            self.minor,
         )
         if isinstance(adaptation, Boosting):
             task = task.with_open_ends_moved(adaptation.open_insets)

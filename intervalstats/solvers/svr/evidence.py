@@ -28,6 +28,8 @@ _PRIOR_MEAN = np.array([0.0, -0.7, -1.0, -0.6, -1.2, -2.0])
 _PRIOR_SD = np.array([1.0, 1.0, 1.0, 1.4, 1.0, 2.0])
 #: Each log wⱼ has a t prior around a common level: most predictors are alike, and a few stand out.
 _WEIGHT_DF, _WEIGHT_SCALE = 3, 1.0
+#: How far below that level the prior of a minor predictor is centred.
+_MINOR = 3.0
 _FIRST_SWEEPS, _MAX_STEPS = 2, 16
 #: The longest step in a logarithm, and the fall in the deviance below which the search ends.
 _REACH, _SETTLED = 2.0, 0.3
@@ -73,13 +75,16 @@ class Evidence:
 class Process:
     """The posterior of the kernel's parameters, which are the scalars' logarithms and log w."""
 
-    def __init__(self, batches: list[Batch], owners: Views, variances: Array) -> None:
+    def __init__(
+        self, batches: list[Batch], owners: Views, variances: Array, minor: tuple[int, ...] = ()
+    ) -> None:
         """``owners`` gives the predictor of each column, and ``variances`` each predictor's."""
         self.batches, self.owners, self.variances = batches, owners, variances
+        self.expected = -_MINOR * np.isin(np.arange(len(variances)), minor)
 
     def learn(self) -> tuple[Evidence, Array]:
         """The most probable kernel, and its leave-one-out prediction for each row."""
-        theta = np.concatenate([_PRIOR_MEAN, np.zeros(len(self.variances))])
+        theta = np.concatenate([_PRIOR_MEAN, self.expected])
         for batch in self.batches:
             k = self.covariance(theta, batch)[0]
             for _ in range(_FIRST_SWEEPS):
@@ -133,7 +138,7 @@ class Process:
 
     def prior(self, theta: Array) -> tuple[float, Array, Array]:
         """Minus the log prior, its gradient, and the curvature of a parabola that lies above it."""
-        z, log_w = (theta[:_SCALARS] - _PRIOR_MEAN) / _PRIOR_SD, theta[_SCALARS:]
+        z, log_w = (theta[:_SCALARS] - _PRIOR_MEAN) / _PRIOR_SD, theta[_SCALARS:] - self.expected
         width = _WEIGHT_DF * _WEIGHT_SCALE**2
         value = z @ z / 2 + (_WEIGHT_DF + 1) / 2 * np.log1p(log_w**2 / width).sum()
         bend = (_WEIGHT_DF + 1) / (width + log_w**2)
