@@ -12,6 +12,7 @@ import intervalstats.sklearn
 from intervalstats.effects.margins import MarginalEffects
 from intervalstats.models.comparison import Comparison
 from intervalstats.models.intreg.mixed.results import MixedResults
+from intervalstats.results.influence import RowInfluence
 from intervalstats.results.prediction import Prediction
 
 # The summary stands on the first line, and "See Also" or a longer description are optional.
@@ -20,7 +21,7 @@ MODELS = [
     each for each in vars(ism).values() if inspect.isclass(each) and ism.Model in each.__mro__[1:]
 ]
 RETURNED = [*(model.results for model in MODELS), Prediction, MarginalEffects, Comparison]
-RETURNED += [MixedResults]
+RETURNED += [MixedResults, RowInfluence]
 
 
 def public_names():

@@ -27,6 +27,7 @@ from intervalstats.models.slack import SlackResults, breakdown_note
 from intervalstats.report import tables
 from intervalstats.report.cells import Cell, Numbers, figure
 from intervalstats.report.summary import Summary, Table
+from intervalstats.results.influence import RowScores
 from intervalstats.results.prediction import Prediction
 from intervalstats.results.report import Report
 from intervalstats.results.results import Results
@@ -253,6 +254,12 @@ class BoundsResults(SlackResults["Bounds", BoundsEstimate]):
             A table to print. It also has ``as_html``, ``as_latex`` and ``as_csv``.
         """
         return Results.summary(self._assuming(slack), alpha)
+
+    def _row_scores(self) -> dict[str, RowScores]:
+        sample = self.model.estimator.net_of_offset(self.model.sample)
+        mids = linear.Regression.of(attrgetter("stored_mid"), sample.mid, sample, sample.x.names)
+        block = linear.LeastSquaresInfluence({"": mids}, sample).blocks()[0]
+        return {"": RowScores(self._names, block)}
 
     def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
         report, sample = super()._report(tidy, alpha), self.model.sample

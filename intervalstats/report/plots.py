@@ -102,6 +102,26 @@ def residuals(ax: Axes, fitted: Array, resid: Ends, weights: Array, names: Seque
     zero_line(ax)
 
 
+def influence(ax: Axes, points: dict[str, Ends], labels: Sequence[object], limit: float) -> None:
+    """Each equation's leverages and Cook's distances, with the three farthest rows named."""
+    largest = np.nanmax([np.nan_to_num(distance) for _, distance in points.values()])
+    for (name, (leverage, distance)), color, marker in zip(
+        points.items(), (FIT, SECOND), "o^", strict=False
+    ):
+        look = {"color": color, "alpha": 0.7, "markersize": 4.5, "markeredgewidth": 0}
+        ax.plot(leverage, distance, marker, label=name, rasterized=len(labels) > 5_000, **look)
+        for row in np.argsort(-distance)[:3]:
+            if distance[row] > largest / 5:
+                place = leverage[row], distance[row]
+                beside = {"textcoords": "offset points", "ha": "right", "va": "center"}
+                ax.annotate(str(labels[row]), place, (-5, 0), parse_math=False, **beside)
+    if largest > limit / 4:  # a line far above all rows would squash them
+        ax.axhline(
+            limit, color=DATA, linewidth=1, linestyle="--", label="a row above decides the fit"
+        )
+    ax.set_xlim(left=0)
+
+
 def region(
     ax: Axes, grid: Array, slices: list[Array], point: tuple[float, float], names: tuple[str, str]
 ) -> None:

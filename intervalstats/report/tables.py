@@ -50,7 +50,6 @@ def coefficient_tables(
     headings = {
         "estimate": estimate,
         "unconstrained": "unconstrained",
-        "least_squares": "OLS",
         "std_err": "std err",
         "statistic": statistic,
         "pvalue": f"P>|{statistic}|",

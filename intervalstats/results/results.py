@@ -1,5 +1,6 @@
 """The results of a fit. Each method says what it does, and hands the work to one of the parts."""
 
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
 
@@ -12,7 +13,7 @@ from intervalstats.design.predictors import Predictors
 from intervalstats.design.specification import NewRows
 from intervalstats.effects.curves import Effect
 from intervalstats.effects.margins import MarginalEffects
-from intervalstats.errors import InputError, UnavailableError
+from intervalstats.errors import InputError, IntervalStatsError, UnavailableError
 from intervalstats.inference import hypotheses
 from intervalstats.inference.base import Inference
 from intervalstats.inference.estimator import E
@@ -28,6 +29,7 @@ from intervalstats.resampling.bootstrap import Scheme
 from intervalstats.resampling.parallel import shows_progress
 from intervalstats.results import plots
 from intervalstats.results.hypotheses import WaldTests, likelihood_ratio
+from intervalstats.results.influence import RowInfluence, RowScores, decisive_row
 from intervalstats.results.maketables import MaketablesPlugin
 from intervalstats.results.prediction import Prediction, PredictionColumns
 from intervalstats.results.report import ComparisonColumn, Report
@@ -83,7 +85,12 @@ class Results(MaketablesPlugin, Generic[M, E]):
                 tidy, self._replicates is not None, bool(self._inference.label)
             ),
             tables.compared(self._fit.keys, tidy),
+            doubts=list(self._decisive_row),
         )
+
+    def _row_scores(self) -> dict[str, RowScores]:
+        """What each row contributes to each linear equation. By default that is not known."""
+        return {}
 
     def _draw(self, ax: Axes, effect: Effect, alpha: float) -> Array:
         """Draw the fit along one predictor, with any band, and return its values."""
@@ -304,6 +311,39 @@ class Results(MaketablesPlugin, Generic[M, E]):
     ) -> MarginalEffects:
         wanted = [variables] if isinstance(variables, str) else variables
         return MarginalEffects.of(self.model, self._inference.tested, outcome, wanted, at, by)
+
+    def get_influence(self) -> RowInfluence:
+        """Give each row's leverage and Cook's distance, for a model with linear equations.
+
+        A distance above 1 marks a row that decides the fit, and the summary names it. The values
+        are exact for least squares, and otherwise one Newton step towards the fit without the row.
+        They leave out any penalty or constraint. Those of ``bounds`` are for the mids, and those of
+        a lasso for the columns that it selected.
+
+        Returns
+        -------
+        RowInfluence
+            It has ``summary_frame()`` and ``plot_influence()``.
+
+        Examples
+        --------
+        >>> import intervalstats as ism, intervalstats.formula.api as ismf
+        >>> fit = ismf.intreg("[ql, qh] ~ chlorides", ism.datasets.load_wine()).fit()
+        >>> fit.get_influence().summary_frame()["cooks_d"].nlargest(1).round(2).to_dict()
+        {281: 0.07}
+        """
+        if not (scores := self._row_scores()):
+            raise UnavailableError(
+                f"This {self.model.name} fit has no leverages or Cook's distances. Look for "
+                "influential rows with intreg or ls, on the same predictors."
+            )
+        return RowInfluence(scores, self.model.sample)
+
+    @cached_property
+    def _decisive_row(self) -> list[str]:
+        with suppress(IntervalStatsError):  # a penalty allows more columns than leverages do
+            return decisive_row(self.model, self._fit, self._row_scores())
+        return []
 
     # Sampling error
 

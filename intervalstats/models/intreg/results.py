@@ -18,6 +18,7 @@ from intervalstats.report.summary import Fact
 from intervalstats.report.tables import Hint, LikelihoodMeasure, Measure
 from intervalstats.results import plots
 from intervalstats.results.hypotheses import ratio_pvalue
+from intervalstats.results.influence import RowScores
 from intervalstats.results.report import Report
 from intervalstats.wording import listing
 
@@ -158,12 +159,15 @@ class IntRegResults(IntRegPredictions):
         """
         return fitted_distribution(ax, self._fit, self.model.sample, self.model.caption)
 
+    def _row_scores(self) -> dict[str, RowScores]:
+        return RowScores.of(self._fit)
+
     def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
         report = super()._report(tidy, alpha)
         report.settings, report.checks = self._settings(), self._checks()
         report.measures, report.doubts, report.notes = (
             self._measures(),
-            self._doubts(),
+            report.doubts + self._doubts(),
             self._notes(),
         )
         return report

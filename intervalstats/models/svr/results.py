@@ -21,6 +21,7 @@ from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import Cell, Numbers, figure
 from intervalstats.report.summary import Fact, Table
 from intervalstats.report.tables import Hint, Measure
+from intervalstats.results.influence import RowScores
 from intervalstats.results.report import Report
 
 
@@ -171,6 +172,12 @@ class SVRResults(ImpreciseResults):
         units = ", standardised data" if self.model.estimator.scale else ""
         canvas.label(ax, label, f"held-out {self.model.estimator.rule} risk{units}")
         return ax
+
+    def _row_scores(self) -> dict[str, RowScores]:
+        if not self._fit.equations:
+            return {}
+        x, weights, pull = self.model.sample.x, self.model.sample.weights, self._fit.solution.dual
+        return {"": RowScores.of_line(x.names, x.stored_mid, x.intercept, pull, weights)}
 
     def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
         report = super()._report(tidy, alpha)
