@@ -35,6 +35,7 @@ from intervalstats.models.ranges.baselines import CCRM, CM, CRM, MinMax
 from intervalstats.models.ranges.lasso import Lasso
 from intervalstats.models.ranges.lasso_ir import LassoIR
 from intervalstats.models.ranges.ls import LeastSquares
+from intervalstats.models.ranges.range_svr import RangeSVR
 from intervalstats.models.rank_test import RankTest, rank_test
 from intervalstats.models.semiparametric.model import Ordinal, PHReg
 from intervalstats.models.svr.model import SVR
@@ -64,6 +65,7 @@ __all__ = [
     "NoMaximumError",
     "Ordinal",
     "PHReg",
+    "RangeSVR",
     "RankTest",
     "Results",
     "TooLargeError",

@@ -12,6 +12,7 @@ from intervalstats.sklearn import (
     IntervalCensoredRegression,
     IntervalLasso,
     IntervalLinearRegression,
+    IntervalRangeSVR,
     IntervalSVR,
 )
 from tests.support import close
@@ -42,6 +43,7 @@ def cannot_apply(estimator):
         IntervalSVR(lam=1e-3),
         IntervalLinearRegression(),
         IntervalLasso(lam=0.01),
+        IntervalRangeSVR("gaussian", lam=1e-3, sigma=3),
         IntervalCensoredRegression(),
     ],
     expected_failed_checks=cannot_apply,

@@ -13,6 +13,7 @@ from intervalstats.models.ranges.baselines import CCRM, CM, CRM, MinMax
 from intervalstats.models.ranges.lasso import Lasso
 from intervalstats.models.ranges.lasso_ir import LassoIR
 from intervalstats.models.ranges.ls import LeastSquares
+from intervalstats.models.ranges.range_svr import RangeSVR
 from intervalstats.models.semiparametric.model import Ordinal, PHReg
 from intervalstats.models.svr.model import SVR
 
@@ -29,6 +30,7 @@ __all__ = [
     "minmax",
     "ordinal",
     "phreg",
+    "range_svr",
     "svr",
 ]
 
@@ -129,6 +131,7 @@ lasso = _from_formula(Lasso, "The lasso in set arithmetic, for a response that i
 lasso_ir = _from_formula(
     LassoIR, "Lasso-IR, which keeps the slopes of a range's spread close to those of its mid."
 )
+range_svr = _from_formula(RangeSVR, "Kernel regression for a range that curves, or has outliers.")
 cm = _from_formula(CM, "The centre method for ranges: least squares of the mid on the mids.")
 minmax = _from_formula(MinMax, "The min-max method for ranges: one least-squares fit for each end.")
 crm = _from_formula(

@@ -70,10 +70,14 @@ class RowScores(NamedTuple):
         return cls(with_intercept(names, intercept), block)
 
 
+def _removed(sample: Sample) -> Array:
+    """The weight that goes with each row. Of a row with a frequency, only one copy goes."""
+    return np.minimum(sample.weights, 1) if sample.sampling.is_frequency else sample.weights
+
+
 def _diagnostics(block: ScoreBlock, sample: Sample) -> pd.DataFrame:
-    """A row with a frequency stands for its copies, and gets the values of one of them."""
     design, k, curvature = sample.sampling, len(block.inverse), block.curvature
-    weights, unit = design.weights / design.copies, replace(block, curvature=np.ones(len(sample)))
+    weights, unit = _removed(sample), replace(block, curvature=np.ones(len(sample)))
     reach = weights * unit.leverage
     leverage = np.minimum(reach * curvature, 1)
     left = np.where(leverage < 1 - 1e-7, 1 - leverage, np.nan)  # a row may settle its fit alone
@@ -197,7 +201,7 @@ def _without(model: "Model[Any, Any]", fit: Estimate, row: int) -> Estimate:
     """The fit that the user would get without this row, or without one of its copies."""
     sample, estimator = model.sample, model.estimator
     weights = sample.weights.copy()
-    weights[row] -= weights[row] / max(sample.sampling.copies[row], 1)
+    weights[row] -= _removed(sample)[row]
     if not isinstance(model.cv, int | None):  # the user's own folds may need every row
         estimator = estimator.tuned(fit)
     refit: Estimate = estimator.fit(sample.reweighted(weights))

@@ -5,6 +5,12 @@ numbers are intervals of zero width.
 """
 
 from intervalstats.sklearn.points import IntervalCensoredRegression, IntervalSVR
-from intervalstats.sklearn.ranges import IntervalLasso, IntervalLinearRegression
+from intervalstats.sklearn.ranges import IntervalLasso, IntervalLinearRegression, IntervalRangeSVR
 
-__all__ = ["IntervalCensoredRegression", "IntervalLasso", "IntervalLinearRegression", "IntervalSVR"]
+__all__ = [
+    "IntervalCensoredRegression",
+    "IntervalLasso",
+    "IntervalLinearRegression",
+    "IntervalRangeSVR",
+    "IntervalSVR",
+]

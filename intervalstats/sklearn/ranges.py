@@ -12,6 +12,7 @@ from intervalstats.intervals.vector import Intervals
 from intervalstats.models.ranges.family import squared_errors
 from intervalstats.models.ranges.lasso import Lasso
 from intervalstats.models.ranges.ls import LeastSquares
+from intervalstats.models.ranges.range_svr import RangeSVR, RangeSVROptions
 from intervalstats.models.ranges.set_arithmetic import LassoOptions, LeastSquaresOptions
 from intervalstats.sklearn.base import (
     IntervalRegressor,
@@ -72,9 +73,8 @@ class _RangeEstimator(IntervalRegressor):
             )
         )
         has_intervals = any(column.is_interval for column in self.results_.model.sample.x.columns)
-        return (
-            np.vstack([own, cross]) if has_intervals and self.results_.model.model == "MG" else own
-        )
+        has_cross_terms = has_intervals and getattr(self, "model", "MG") == "MG"
+        return np.vstack([own, cross]) if has_cross_terms else own
 
     @property
     def intercept_(self) -> Any:
@@ -190,3 +190,47 @@ class IntervalLasso(Tuned, _RangeEstimator, LassoOptions):
     """
 
     _model = Lasso
+
+
+@dataclass(eq=False, repr=False)
+class IntervalRangeSVR(Tuned, _RangeEstimator, RangeSVROptions):
+    """Kernel regression for a range; see :class:`~intervalstats.RangeSVR`.
+
+    Parameters
+    ----------
+    kernel : str or callable
+        ``"adaptive"``, ``"linear"``, ``"gaussian"``, ``"laplacian"``, ``"polynomial"``, or a
+        function of two arrays. Only the linear kernel has ``coef_``.
+    loss : {"squared", "huber", "absolute"}
+        The loss of a residual.
+    lam, sigma : float or (mid, spr) pair, optional
+        The penalty and the kernel's width.
+    tau : float
+        The weight of the spread in ``score``.
+    epsilon : float or (mid, spr) pair
+        Residuals up to this size cost nothing.
+    delta : float or (mid, spr) pair, optional
+        Huber's threshold.
+    degree : int, optional
+        The degree of the polynomial kernel.
+    rank : int, optional
+        The rank at which to approximate the kernel.
+    fit_intercept : bool
+        Whether the model has an intercept.
+    intervals : list of pairs, optional
+        As for :class:`IntervalLinearRegression`.
+    cv : int or splitter, optional
+        The folds for tuning.
+    random_state : int, RandomState or None
+        The seed of the folds.
+    n_jobs : int, optional
+        The number of processes for the folds.
+
+    Examples
+    --------
+    >>> X, y = [[x] for x in range(12)], [[x * x, x * x + x] for x in range(12)]
+    >>> IntervalRangeSVR().fit(X, y).predict([[5.5]]).round()
+    array([[30., 36.]])
+    """
+
+    _model = RangeSVR

@@ -129,6 +129,8 @@ class CM(Baseline):
         The predictors: a table, or an array of shape (n, p) or, for intervals, (n, p, 2).
     tau : float
         The weight of the spread in ``mse`` and ``rsquared``. The estimates do not depend on it.
+    transform : {None, "log"}
+        ``"log"`` fits the logarithms of the response's ends, and predicts in the data's units.
     **options
         Those of :class:`~intervalstats.Model`.
 
@@ -160,6 +162,8 @@ class MinMax(Baseline):
         The predictors: a table, or an array of shape (n, p) or, for intervals, (n, p, 2).
     tau : float
         The weight of the spread in ``mse`` and ``rsquared``. The estimates do not depend on it.
+    transform : {None, "log"}
+        ``"log"`` fits the logarithms of the response's ends, and predicts in the data's units.
     **options
         Those of :class:`~intervalstats.Model`.
 
@@ -193,6 +197,8 @@ class CRM(Baseline):
         The predictors: a table, or an array of shape (n, p) or, for intervals, (n, p, 2).
     tau : float
         The weight of the spread in ``mse`` and ``rsquared``. The estimates do not depend on it.
+    transform : {None, "log"}
+        ``"log"`` fits the logarithms of the response's ends, and predicts in the data's units.
     **options
         Those of :class:`~intervalstats.Model`.
 
@@ -226,6 +232,8 @@ class CCRM(BaselineOptions, ConstrainedModel[CCRMEstimator, ConstrainedResults[A
         The predictors: a table, or an array of shape (n, p) or, for intervals, (n, p, 2).
     tau : float
         The weight of the spread in ``mse`` and ``rsquared``. The estimates do not depend on it.
+    transform : {None, "log"}
+        ``"log"`` fits the logarithms of the response's ends, and predicts in the data's units.
     **options
         Those of :class:`~intervalstats.Model`.
 

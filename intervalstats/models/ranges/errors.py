@@ -160,7 +160,7 @@ class Recoded(Derived):
     def band(self, x: Predictors, alpha: float, outcome: Outcome | None = None) -> Limits:
         if self.bias.any():
             return Inference.band(self, x, alpha, outcome)
-        return self.source.band(x, alpha, outcome)
+        return self.source.band(x, alpha, outcome or self.estimate.outcome)
 
     def wald(self, matrix: Array, null: Any = 0) -> Wald:
         if self.bias.any():

@@ -1,7 +1,7 @@
 """What the models for ranges share: proper predictions, and the losses under d_τ."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ from intervalstats import checks, memory
 from intervalstats.arrays import Array, Matrix, dense, is_constant, with_ones
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.sample import Sample
-from intervalstats.errors import FormulaError
+from intervalstats.errors import FormulaError, InputError
 from intervalstats.inference import linear
 from intervalstats.inference.estimate import Equation, Estimate, with_intercept
 from intervalstats.inference.estimator import Estimator
@@ -24,6 +24,7 @@ from intervalstats.inference.function import (
 from intervalstats.inference.hypotheses import spelled
 from intervalstats.models.base import Model, R, require_bounded
 from intervalstats.models.ranges.mid_spread import Layout, column_of
+from intervalstats.wording import rows
 
 USE_LASSO = ", or fit the lasso"
 
@@ -88,13 +89,34 @@ def response_spread(sample: Sample) -> Array:
 RE = TypeVar("RE", bound=RangeEstimate)
 
 
-class RangeEstimator(Estimator[RE]):
+@dataclass(eq=False, repr=False)
+class TransformOption:
+    """Apart from the other options, since scikit-learn takes ``transform`` for a method."""
+
+    transform: str | None = field(default=None, kw_only=True)
+
+
+class RangeEstimator(Estimator[RE], TransformOption):
     """An estimator for an interval that is itself the observation."""
 
     tau: float
 
     def __post_init__(self) -> None:
         checks.proportion("tau", self.tau)
+        if self.transform is not None:
+            checks.choice("transform", self.transform, ("log",))
+
+    def link(self, y: Array) -> Array:
+        return np.log(y) if self.transform else y
+
+    def net_of_offset(self, sample: Sample) -> Sample:
+        """The sample that the equations explain. An offset is on their scale."""
+        lower, upper = self.link(sample.lower), self.link(sample.upper)
+        return super().net_of_offset(replace(sample, lower=lower, upper=upper))
+
+    def fit(self, sample: Sample) -> RE:
+        estimate = super().fit(sample)
+        return replace(estimate, inverse_link=np.exp) if self.transform else estimate
 
     @abstractmethod
     def candidates(self, x: Predictors) -> dict[str, Layout]:
@@ -122,8 +144,13 @@ class RangeEstimator(Estimator[RE]):
 RT = TypeVar("RT", bound=RangeEstimator[Any])
 
 
-class RangeModel(Model[RT, R]):
+class RangeModel(Model[RT, R], TransformOption):
     """A model of an interval that is itself the observation."""
+
+    @property
+    def is_logarithmic(self) -> bool:
+        """:meta private:"""
+        return self.transform == "log"
 
     def _check_predictors(self, x: Predictors, index: Any) -> None:
         if not (np.isfinite(x.stored_lower.sum()) and np.isfinite(x.stored_upper.sum())):
@@ -146,6 +173,12 @@ class RangeModel(Model[RT, R]):
             f"{self.name} takes each interval as an observed range, which needs finite ends. "
             "If the intervals hide a point, as brackets do, use intreg or svr(rule='minimin').",
         )
+        if self.transform and (without := sample.lower <= 0).any():
+            raise InputError(
+                f"transform='log' needs positive ends, but the lower end of {self.endog_names} is "
+                f"zero or less in {rows(sample.index[without])}. Leave transform out or, if a "
+                "constant may be added to both ends, add it in the formula: [lo + 1, hi + 1]."
+            )
 
     def design_matrices(self) -> dict[str, pd.DataFrame]:
         """Give the columns of each equation.

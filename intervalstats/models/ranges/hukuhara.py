@@ -65,9 +65,11 @@ class SetArithmeticResults(RangeResults[RM, SE]):
         """The Hukuhara differences y −_H X B, which have the mean Δ.
 
         Unless all constraints are kept, they are generalised differences, whose spread is the
-        absolute difference between the spreads of y and of X B.
+        absolute difference between the spreads of y and of X B. With ``transform="log"``, they and
+        Δ are on the log scale.
         """
-        mid, spr = self._errors.mean(axis=1) + self._delta[0], np.abs(self._fit.spread.room)
+        sample, spr = self._modelled, np.abs(self._fit.spread.room)
+        mid = sample.mid - self._fit.indices(sample.x)[0] + self._delta[0]
         return self._by_row(np.column_stack([mid - spr, mid + spr]))
 
     @property
@@ -78,7 +80,7 @@ class SetArithmeticResults(RangeResults[RM, SE]):
     @property
     def rows_without_residual(self) -> pd.Index:
         """The rows in which X B is wider than y. Under all the constraints there are none."""
-        sample = self.model.sample
+        sample = self._modelled
         return sample.index[self._fit.spread.room < -1e-7 * sample.spr.max()]
 
     @property
@@ -125,7 +127,7 @@ class SetArithmeticResults(RangeResults[RM, SE]):
         else:
             estimator, layouts = self.model.estimator, {"spr": self._fit.function.layouts["spr"]}
             try:
-                ordinary = Ordinary.of(self.model.sample, layouts, estimator.cross_terms)
+                ordinary = Ordinary.of(self._modelled, layouts, estimator.cross_terms)
             except InputError:  # too few rows for least squares, or collinear columns
                 return np.nan
         problem = ordinary.problem()

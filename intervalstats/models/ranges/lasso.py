@@ -53,7 +53,7 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
         try:
             return debias(
                 self._fit,
-                estimator.net_of_offset(sample),
+                self._modelled,
                 self._covariance,
                 lambda: self._fit if is_usual else usual.fit(sample),
             )
@@ -116,7 +116,7 @@ class LassoResults(SetArithmeticResults["Lasso", LassoEstimate]):
     def path(self) -> dict[str, pd.DataFrame]:
         """For ``mid`` and ``spr``, the slopes at each λ of the grid, which forms the index."""
         estimator, frames = self.model.estimator, {}
-        sample, layouts = estimator.net_of_offset(self.model.sample), self._fit.function.layouts
+        sample, layouts = self._modelled, self._fit.function.layouts
         spread = SpreadProblem.of(layouts["spr"], sample)
         problems = {
             "mid": estimator.mid_problem(layouts["mid"], sample),
@@ -269,6 +269,8 @@ class Lasso(LassoOptions, SetArithmeticModel[LassoEstimator, LassoResults]):
         ``True`` is the paper's estimator: every row's residual must exist as a Hukuhara difference,
         so one narrow row can hold the spread's slopes down. ``False`` constrains only their signs.
         ``"auto"`` keeps as many constraints as the data allow; see ``constraints`` in the results.
+    transform : {None, "log"}
+        ``"log"`` fits the logarithms of the response's ends, and predicts in the data's units.
     **options
         Those of :class:`~intervalstats.Model`.
 

@@ -52,7 +52,7 @@ class LassoIRResults(RangeResults["LassoIR", LassoIREstimate]):
     @property
     def rows_without_residual(self) -> pd.Index:
         """The rows in which the slopes' part, without the intercept, is wider than the response."""
-        sample, coef = self.model.sample, self._fit.parameters["spr"]
+        sample, coef = self._modelled, self._fit.parameters["spr"]
         spreads = self._fit.function.layouts["spr"].matrix(sample.x)
         systematic = spreads @ coef[int(sample.x.intercept) :]
         return sample.index[systematic - sample.spr > 1e-9 * sample.spr.max()]
@@ -208,6 +208,8 @@ class LassoIR(LassoIROptions, RangeModel[LassoIREstimator, LassoIRResults]):
         The budget. By default cross-validation chooses it.
     tau : float
         The weight of the spread. Here it does change the estimates.
+    transform : {None, "log"}
+        ``"log"`` fits the logarithms of the response's ends, and predicts in the data's units.
     **options
         Those of :class:`~intervalstats.Model`.
 

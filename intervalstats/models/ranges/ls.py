@@ -110,6 +110,8 @@ class LeastSquares(
         ``True`` is the paper's estimator: every row's residual must exist as a Hukuhara difference,
         so one narrow row can hold the spread's slopes down. ``False`` constrains only their signs.
         ``"auto"`` keeps as many constraints as the data allow; see ``constraints`` in the results.
+    transform : {None, "log"}
+        ``"log"`` fits the logarithms of the response's ends, and predicts in the data's units.
     **options
         Those of :class:`~intervalstats.Model`.
 

@@ -32,6 +32,7 @@ from intervalstats.models.ranges.widening import from_narrowest, recoding
 from intervalstats.report.summary import Fact
 from intervalstats.report.tables import MARK
 from intervalstats.results.hypotheses import WaldTests
+from intervalstats.results.influence import RowScores
 from intervalstats.results.report import Report
 from intervalstats.solvers.least_squares import QR
 
@@ -112,7 +113,8 @@ class ConstrainedEstimate(SpreadEstimate):
     ordinary: Ordinary
 
     def light(self) -> Estimate:
-        return _Replicate(self.equations, self.function, self.ordinary.estimate.light())
+        ordinary = self.ordinary.estimate.light()
+        return _Replicate(self.equations, self.function, ordinary, inverse_link=self.inverse_link)
 
 
 class _Constrained(Recoded):
@@ -169,6 +171,9 @@ class ConstrainedResults(RangeResults[RM, ConstrainedEstimate]):
         own = super()._tests
         ordinary = replace(own, inference=self._inference.source)
         return _OrdinaryTerms(own.inference, own.no_formula, ordinary)
+
+    def _row_scores(self) -> dict[str, RowScores]:
+        return RowScores.of(self._fit.ordinary.estimate)
 
     def _report(self, tidy: pd.DataFrame, alpha: float) -> Report:
         report = super()._report(tidy, alpha)

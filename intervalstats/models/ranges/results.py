@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array, deviation, is_constant, mean
+from intervalstats.design.sample import Sample
 from intervalstats.effects.curves import vary
 from intervalstats.inference import linear
-from intervalstats.models.ranges.family import RE, RangeModel, squared_errors
+from intervalstats.models.ranges.family import RE, RangeModel, response_spread, squared_errors
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.report.cells import figure
 from intervalstats.report.tables import EQUATIONS, Measure
+from intervalstats.results.influence import RowScores
 from intervalstats.results.plots import label
 from intervalstats.results.report import Report
 from intervalstats.results.results import Results
@@ -29,6 +31,11 @@ class RangeResults(Results[RM, RE]):
 
     predicts_intervals = True
     curve_name = "fitted range"
+
+    @property
+    def _modelled(self) -> Sample:
+        """The rows on the scale of the equations, net of any offset."""
+        return self.model.estimator.net_of_offset(self.model.sample)
 
     @cached_property
     def _errors(self) -> Array:
@@ -87,6 +94,26 @@ class RangeResults(Results[RM, RE]):
             error, total = mean(_parts(self._errors)[part] ** 2, weights), self._variances[part]
             found[part] = 1 - error / total if total else np.nan
         return pd.Series(found)
+
+    def _row_scores(self) -> dict[str, RowScores]:
+        if self._fit.influence is not None:
+            return RowScores.of(self._fit)
+        sample, found = self._modelled, {}
+        for part, equation in self._fit.equations.items():
+            layout = self._fit.function.layouts[part]
+            used = np.flatnonzero(equation.coef[int(layout.intercept) :])
+            if len(used) or layout.intercept:
+                names, x = np.array(layout.names)[used].tolist(), layout.matrix(sample.x)[:, used]
+                pull = self._pull(part)
+                found[part] = RowScores.of_line(names, x, layout.intercept, pull, sample.weights)
+        return found
+
+    def _pull(self, part: str) -> Array:
+        """The slope of each row's loss in one equation. For the squared loss it is the residual."""
+        sample = self._modelled
+        y = sample.mid if part == "mid" else response_spread(sample)
+        resid = y - self._fit.function.part(part, self._fit.parameters, sample.x)
+        return resid * (np.abs(resid).max() > 1e-12 * np.abs(y).max())
 
     def _is_centred(self, part: str) -> bool:
         sample = self.model.sample
@@ -186,7 +213,9 @@ class RangeResults(Results[RM, RE]):
             ("Method", self.model.name),
             Measure("tau", figure(estimator.tau, ".4g")),
         ]
-        robust = not (self._inference.trusts_model or estimator.selects)
+        if estimator.transform:
+            report.settings.append(Measure("Transform", estimator.transform))
+        robust = self._fit.equations and not (self._inference.trusts_model or estimator.selects)
         report.measures = [
             Measure("MSE (d_tau)", self.mse),
             Measure("R-squared (d_tau)", self.rsquared),
@@ -201,11 +230,16 @@ class RangeResults(Results[RM, RE]):
         return report
 
     def _range_notes(self) -> list[str]:
-        sample, notes = self.model.sample, []
+        sample, notes = self._modelled, []
+        if self.model.is_logarithmic:
+            notes.append(
+                "The equations are for the logarithms of the ends. Predictions are geometric "
+                "means; they and the measures of fit are in the data's units."
+            )
         offered = (
             name for x in self.model.estimator.candidates(sample.x).values() for name in x.names
         )
-        used = {name for _, name in self._fit.keys}
+        used = {name for layout in self._fit.function.layouts.values() for name in layout.names}
         if left_out := list(dict.fromkeys(name for name in offered if name not in used)):
             notes.append(
                 f"Left out, as a constant width or size explains nothing: {listing(left_out, 10)}."
