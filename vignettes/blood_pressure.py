@@ -1,13 +1,14 @@
 # %% [markdown]
 # # Blood pressure: least squares and the lasso for ranges
 #
-# This reproduces Table 1 of García Bárzana, Colubi and Kontoghiorghes, *Lasso estimation of an
+# This lesson follows García Bárzana, Colubi and Kontoghiorghes, *Lasso estimation of an
 # interval-valued multiple regression model*. For 59 patients, the day's range of diastolic
-# pressure is explained by the ranges of systolic pressure and of the pulse.
+# pressure is explained by the ranges of systolic pressure and of the pulse. We fit least squares,
+# see what its constraint does, add the lasso, and end with the paper's Table 1.
 #
 # **Where the data come from.** No machine-readable copy of the published table was found. These
 # rows are a language model's recall of it, and have not been compared with the print cell by
-# cell. They reproduce the least-squares row below to every digit, which pins down the second
+# cell. They reproduce the least-squares row of Table 1 to every digit, which pins down the second
 # moments, but proves neither the single cells nor their order.
 
 # %%
@@ -24,7 +25,8 @@ least_squares = ismf.ls(FORMULA, patients, model="M", tau=0.3).fit()
 print(least_squares.summary())
 
 # %% [markdown]
-# Model M is two regressions, one for the mids and one for the spreads:
+# Model M is two regressions, one for the {term}`mids <mid>` and one for the
+# {term}`spreads <spread>`:
 #
 # $$\operatorname{mid} y = b_1 \operatorname{mid} x_1 + b_2 \operatorname{mid} x_2
 #   + \operatorname{mid} \varepsilon, \qquad
@@ -41,34 +43,27 @@ least_squares.plot()
 plt.show()
 
 # %% [markdown]
-# ## Table 1
+# ## Why the Hukuhara constraint matters
 #
-# The lasso adds $\lambda \sum_j |b_j|$ to each regression, which sets small coefficients to zero.
-# Giordani's Lasso-IR instead keeps the spread coefficients within a budget $t$ of the mid's. The
-# paper prints its values of $\lambda$ and $t$, so we can fit all four rows.
+# The model says that $y$ is the systematic part *plus* a residual interval. Adding an interval
+# can only widen, so the systematic part must be no wider than $y$ in any row. Only then does the
+# residual exist, as a {term}`Hukuhara difference`:
+#
+# $$b_3 \operatorname{spr} x_1 + b_4 \operatorname{spr} x_2 \le \operatorname{spr} y.$$
+#
+# `ls` and `lasso` impose this unless the data contradict it, and always with `hukuhara=True`.
+# In the figure, a patient above the diagonal (red) has no residual: the fitted model says that this
+# patient cannot exist.
+#
+# In the fit above the constraint does nothing, since the intercept carries half of the spread and
+# leaves the slopes far from their limit. It matters once the intercept is dropped. The free slopes
+# then leave 28 patients without a residual. The constraint pulls them down until the two worst sit
+# on the diagonal (blue), where it *binds*.
 
 # %%
-fits = {
-    "LS": least_squares,
-    "Lasso min": ismf.lasso(FORMULA, patients, "M", 0.3, lam=(0.6094, 0.0259)).fit(),
-    "Lasso 1se": ismf.lasso(FORMULA, patients, "M", 0.3, lam=(3.2521, 1.8736)).fit(),
-    "Lasso-IR": ismf.lasso_ir(FORMULA, patients, t=0.10, tau=0.3).fit(),
-}
-print(ism.compare(fits, statistics=["MSE (d_tau)"], std_err=False))
-
-# %% [markdown]
-# Here they are beside the published numbers. A star marks each cell that differs.
-
-# %%
-published = pd.DataFrame(
-    [
-        [0.4497, 0.0517, 0.2588, 0.1685, 68.2072],
-        [0.4202, 0.0020, 0.3379, 0.2189, 68.8477],
-        [0.2749, 0, 0.0815, 0, 76.9950],
-        [0.5038, 0.1261, 0.4847, 0.3605, 71.2418],
-    ],
-    index=list(fits),
-    columns=["b1", "b2", "b3", "b4", "MSE"],
+dbp, sbp, pulse = (
+    ism.Intervals(patients[f"{name}_lo"], patients[f"{name}_hi"])
+    for name in ("dbp", "sbp", "pulse")
 )
 
 
@@ -76,75 +71,6 @@ def slopes(fit):
     return fit.tidy().query("term != 'Intercept'")["estimate"].tolist()
 
 
-print(f"{'':20}" + "".join(f"{name:>9} " for name in published))
-for name, printed in published.iterrows():
-    computed = np.round([*slopes(fits[name]), fits[name].mse], 4)
-    stars = np.where(computed == printed, " ", "*")
-    print(f"{name:11}published" + "".join(f"{value:9.4f} " for value in printed))
-    print(
-        f"{'':11}computed " + "".join(f"{v:9.4f}{s}" for v, s in zip(computed, stars, strict=True))
-    )
-
-# %% [markdown]
-# Four things had to be inferred, by trying what reproduces the printed numbers.
-#
-# - The MSE uses $\tau = 0.3$, which the paper does not state.
-# - $b_1$ and $b_3$ belong to systolic pressure, though the text lists the pulse first.
-# - The lasso divides the sum of squares by $n$. The paper prints its objective without that.
-# - The lasso penalises the coefficients of standardised columns, which the paper does not mention.
-#
-# ### The cells that differ
-#
-# **Lasso min, $b_3$ and $b_4$.** The published values are larger than those of least squares,
-# although a lasso shrinks. They are, to every digit, the spread equation fitted without an
-# intercept. The data contradict that fit, as we shall see, so it needs `hukuhara=True`.
-
-# %%
-print(np.round(slopes(ismf.ls(FORMULA + " + 0", patients, "M", hukuhara=True).fit())[2:], 4))
-
-# %% [markdown]
-# **Lasso 1se, $b_3$.** The objective that we inferred, which reproduces the other three
-# coefficients of this row, gives 0.0436. We know of no variant that gives the published 0.0815.
-#
-# **Lasso-IR, all four.** The published row is the fit without an intercept and with a budget too
-# large to bind, which is any $t \ge 0.254$, rather than the stated $t = 0.10$.
-
-# %%
-unbound = ismf.lasso_ir(FORMULA + " + 0", patients, t=0.254).fit()
-print(np.round(slopes(unbound), 4))
-
-# %% [markdown]
-# **The three MSEs** follow from those coefficients. With centred residuals, the published
-# coefficients give back each published MSE to within 0.002.
-
-# %%
-dbp, sbp, pulse = (
-    ism.Intervals(patients[f"{name}_lo"], patients[f"{name}_hi"])
-    for name in ("dbp", "sbp", "pulse")
-)
-for name, (b1, b2, b3, b4, mse) in published.iterrows():
-    mid, spr = dbp.mid - b1 * sbp.mid - b2 * pulse.mid, dbp.spr - b3 * sbp.spr - b4 * pulse.spr
-    print(f"{name:10} {0.7 * mid.var() + 0.3 * spr.var():.4f}, published {mse:.4f}")
-
-# %% [markdown]
-# ## Why the Hukuhara constraint matters
-#
-# The model says that $y$ is the systematic part *plus* a residual interval. Adding an interval
-# can only widen, so the systematic part must be no wider than $y$ in any row:
-#
-# $$b_3 \operatorname{spr} x_1 + b_4 \operatorname{spr} x_2 \le \operatorname{spr} y.$$
-#
-# `ls` and `lasso` impose this unless the data contradict it, and always with `hukuhara=True`.
-# Lasso-IR does not. A patient above the diagonal has no residual: the fitted model says that this
-# patient cannot exist.
-#
-# In the least-squares row of Table 1 the constraint does nothing, since the intercept carries half
-# of the spread and leaves the slopes far from their limit. It matters once the intercept is
-# dropped. The slopes of the published Lasso-IR row then leave 28 patients without a residual. The
-# constraint pulls them down until the worst patients sit on the diagonal, which gives the spread
-# slopes of the published row "Lasso min".
-
-# %%
 cases = {
     "With an intercept": least_squares,
     "No intercept, unconstrained": ismf.ls(FORMULA + " + 0", patients, "M", hukuhara=False).fit(),
@@ -197,7 +123,7 @@ plt.show()
 # Write all the constraints as $Rb \ge r$: two for the signs, and one for each patient. Give each a
 # multiplier $\lambda_j$, and call its slack $\omega_j$. At the minimum the gradient is balanced by
 # the constraints, $Qb + c = R'\lambda$. Solving that for $b$ and putting it into $\omega = Rb - r$
-# gives the paper's *linear complementarity problem*:
+# gives the paper's linear {term}`complementarity problem`:
 #
 # $$\omega = M\lambda + q, \qquad \omega \ge 0, \quad \lambda \ge 0,
 #   \quad \omega_j \lambda_j = 0,$$
@@ -214,22 +140,28 @@ for _ in range(100):
     for j in range(len(q)):
         lam[j] = max(lam[j] - (M[j] @ lam + q[j]) / M[j, j], 0)
 
+print("\nThe slopes of the spread, once one range is narrowed to 12 mmHg")
 print("slopes by hand:", np.linalg.solve(Q, R.T @ lam - c).round(4))
 print("slopes of ls:  ", held.to_numpy().round(4))
 print("patients with a multiplier:", np.flatnonzero(lam[2:]).tolist())
 print("binding rows of ls:        ", capped.binding_rows.tolist())
 
 # %% [markdown]
-# ## Choosing λ
+# ## The lasso
 #
-# Left to itself, `lasso` chooses each $\lambda$ by cross-validation. The folds are random, so it
-# need not land on the paper's values.
+# The {term}`lasso` adds $\lambda \sum_j |b_j|$ to each regression, with a $\lambda$ of its own, and
+# keeps the constraint. Read each path from the right: as $\lambda$ falls, systolic pressure enters
+# first and the pulse later, in both equations. Cross-validation chooses the $\lambda$ with the
+# least held-out error ("min"), or the largest within one standard error of that ("1se"). At "min"
+# the pulse explains the spread but not the mid. The folds are random, so these need not be the
+# paper's values.
 
 # %%
 tuned = ismf.lasso(FORMULA, patients, "M").fit()
-figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8), layout="constrained")
-tuned.plot_path(left)
-tuned.plot_cv(right)
+figure, axes = plt.subplots(2, 2, figsize=(10, 7.5), layout="constrained")
+for (left, right), equation in zip(axes, ("mid", "spr"), strict=True):
+    tuned.plot_path(left, equation)
+    tuned.plot_cv(right, equation)
 plt.show()
 
 # %% [markdown]
@@ -239,6 +171,84 @@ plt.show()
 
 # %%
 print(tuned.summary())
+
+# %% [markdown]
+# ## Table 1
+#
+# The paper compares least squares, the two lassos and Giordani's Lasso-IR. That method keeps the
+# spread's coefficients within a budget $t$ of the mid's, and does not make the residuals exist. The
+# paper prints its values of $\lambda$ and $t$, so we can fit all four rows and set them beside the
+# published numbers.
+
+# %%
+fits = {
+    "LS": least_squares,
+    "Lasso min": ismf.lasso(FORMULA, patients, "M", 0.3, lam=(0.6094, 0.0259)).fit(),
+    "Lasso 1se": ismf.lasso(FORMULA, patients, "M", 0.3, lam=(3.2521, 1.8736)).fit(),
+    "Lasso-IR": ismf.lasso_ir(FORMULA, patients, t=0.10, tau=0.3).fit(),
+}
+published = pd.DataFrame(
+    [
+        [0.4497, 0.0517, 0.2588, 0.1685, 68.2072],
+        [0.4202, 0.0020, 0.3379, 0.2189, 68.8477],
+        [0.2749, 0, 0.0815, 0, 76.9950],
+        [0.5038, 0.1261, 0.4847, 0.3605, 71.2418],
+    ],
+    index=list(fits),
+    columns=["b1", "b2", "b3", "b4", "MSE"],
+)
+
+print("\nTable 1 of García Bárzana, Colubi and Kontoghiorghes; * marks a difference")
+print(f"{'':20}{'slopes of the mid':>19} {'of the spread':>19}")
+headings = ["b1 syst.", "b2 pulse", "b3 syst.", "b4 pulse", "MSE"]
+print(f"{'':20}" + "".join(f"{heading:>9} " for heading in headings))
+for name, printed in published.iterrows():
+    computed = np.round([*slopes(fits[name]), fits[name].mse], 4)
+    stars = np.where(computed == printed, " ", "*")
+    print(f"{name:11}published" + "".join(f"{value:9.4f} " for value in printed))
+    print(
+        f"{'':11}computed " + "".join(f"{v:9.4f}{s}" for v, s in zip(computed, stars, strict=True))
+    )
+
+# %% [markdown]
+# Four things had to be inferred, by trying what reproduces the printed numbers.
+#
+# - The MSE uses $\tau = 0.3$, which the paper does not state.
+# - $b_1$ and $b_3$ belong to systolic pressure, though the text lists the pulse first.
+# - The lasso divides the sum of squares by $n$. The paper prints its objective without that.
+# - The lasso penalises the coefficients of standardised columns, which the paper does not mention.
+#
+# ### The cells that differ
+#
+# **Lasso min, $b_3$ and $b_4$.** The published values are larger than those of least squares,
+# although a lasso shrinks. They are, to every digit, the constrained fit without an intercept,
+# which was the third panel in the figure of the constraint.
+
+# %%
+constrained = cases["No intercept, constrained"]
+print("\nb3 and b4 of least squares without an intercept:", np.round(slopes(constrained)[2:], 4))
+
+# %% [markdown]
+# **Lasso 1se, $b_3$.** The objective that we inferred, which reproduces the other three
+# coefficients of this row, gives 0.0436. We know of no variant that gives the published 0.0815.
+#
+# **Lasso-IR, all four.** The published row is the fit without an intercept and with a budget too
+# large to bind, which is any $t \ge 0.254$, rather than the stated $t = 0.10$. Its spread slopes
+# are those of the second panel, which leave 28 patients without a residual.
+
+# %%
+unbound = ismf.lasso_ir(FORMULA + " + 0", patients, t=0.254).fit()
+print("b1 to b4 of Lasso-IR without an intercept:", np.round(slopes(unbound), 4))
+
+# %% [markdown]
+# **The three MSEs** follow from those coefficients. With centred residuals, the published
+# coefficients give back each published MSE to within 0.002.
+
+# %%
+print("\nThe MSE that each row's published coefficients give")
+for name, (b1, b2, b3, b4, mse) in published.iterrows():
+    mid, spr = dbp.mid - b1 * sbp.mid - b2 * pulse.mid, dbp.spr - b3 * sbp.spr - b4 * pulse.spr
+    print(f"{name:10} {0.7 * mid.var() + 0.3 * spr.var():.4f}, published {mse:.4f}")
 
 # %% [markdown]
 # ## Exercises
