@@ -199,8 +199,7 @@ class IntervalRangeSVR(Tuned, _RangeEstimator, RangeSVROptions):
     Parameters
     ----------
     kernel : str or callable
-        ``"adaptive"``, ``"linear"``, ``"gaussian"``, ``"laplacian"``, ``"polynomial"``, or a
-        function of two arrays. Only the linear kernel has ``coef_``.
+        Any kernel of :class:`~intervalstats.SVR`. Only ``"linear"`` gives ``coef_``.
     loss : {"squared", "huber", "absolute"}
         The loss of a residual.
     lam, sigma : float or (mid, spr) pair, optional

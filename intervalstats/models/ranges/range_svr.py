@@ -277,8 +277,8 @@ class RangeSVR(RangeSVROptions, RangeModel[RangeSVREstimator, RangeSVRResults]):
         The response: shape (n, 2) for the two ends, or :class:`~intervalstats.Intervals`.
     exog : array_like, optional
         The predictors: a table, or an array of shape (n, p) or, for intervals, (n, p, 2).
-    kernel : {"adaptive", "linear", "gaussian", "laplacian", "polynomial"} or callable
-        As for :class:`SVR`. The linear kernel gives coefficients, on the columns of model MG.
+    kernel : str or callable
+        Any kernel of :class:`SVR`. ``"linear"`` gives coefficients, on the columns of model MG.
     loss : {"squared", "huber", "absolute"}
         The last two resist outliers in the response.
     lam, sigma : float or (mid, spr) pair, optional
