@@ -335,7 +335,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         if not (scores := self._row_scores()):
             raise UnavailableError(
                 f"This {self.model.name} fit has no leverages or Cook's distances. Look for "
-                "influential rows with intreg or ls, on the same predictors."
+                "influential rows in a plain linear fit of intreg or ls, with the same predictors."
             )
         return RowInfluence(scores, self.model.sample)
 

@@ -125,6 +125,18 @@ def test_an_equation_with_nothing_to_explain_is_a_constant(formula):
     assert "adaptive" in str(fit.summary())
 
 
+def test_a_replicate_may_miss_the_only_row_with_another_width():
+    data = curved(0, 40).assign(b=lambda d: d.a + 1 + (d.index == 0))
+    assert ismf.range_svr(FORMULA, data).fit().bootstrap(10).bootstrap_failures == 0
+
+
+def test_the_boosted_kernel_neither_has_nor_recommends_a_bootstrap():
+    fit = ismf.range_svr(FORMULA, curved(0, 40), "boosted").fit()
+    assert "bootstrap" not in str(fit.summary())
+    with pytest.raises(ism.UnavailableError, match="predict_interval"):
+        fit.bootstrap(10)
+
+
 def test_bad_options_are_refused():
     for options, message in (
         ({"lam": (1, 2, 3)}, "pair, not 3"),

@@ -104,6 +104,8 @@ class RangeSVROptions:
 class RangeSVREstimator(RangeSVROptions, RangeEstimator[RangeSVREstimate]):
     #: Each equation's estimator with the tuning of an earlier fit, which its replicates keep.
     kept: dict[str, SVREstimator] | None = field(default=None, kw_only=True)
+    #: That fit's columns. A learned kernel needs them all, even if a replicate's do not vary.
+    kept_layouts: dict[str, Layout] | None = field(default=None, kw_only=True)
 
     default_folds, takes_bar = 5, True
 
@@ -143,10 +145,11 @@ class RangeSVREstimator(RangeSVROptions, RangeEstimator[RangeSVREstimate]):
             part: replace(self.of_part(part).tuned(fit), lam=share * fit.lam)
             for part, fit in estimate.fits.items()
         }
-        return replace(self, kept=kept)
+        layouts = None if estimate.equations else estimate.function.layouts
+        return replace(self, kept=kept, kept_layouts=layouts)
 
     def estimate(self, sample: Sample) -> RangeSVREstimate:
-        layouts = self.layouts(sample.x)
+        layouts = self.kept_layouts or self.layouts(sample.x)
         fits = {part: self._fit(part, layouts[part], sample) for part in PARTS}
         if self.kernel == "linear":
             equations = {part: equation(layouts[part], fit.coef) for part, fit in fits.items()}
@@ -240,6 +243,8 @@ class RangeSVRResults(RangeResults["RangeSVR", RangeSVREstimate]):
                     report.settings.append((f"{name} {part}", Numbers("{}", (value,), ".4g")))
         if self._fit.equations:
             return report
+        if self._fit.fits["mid"].has_trees:  # there is no bootstrap to recommend
+            report.table_notes = []
         report.tables = [
             Table([EQUATIONS[part], "relevance"], _rows(shares[part]))
             for part, shares in self.relevance.groupby("equation", sort=False)
@@ -324,5 +329,6 @@ class RangeSVR(RangeSVROptions, RangeModel[RangeSVREstimator, RangeSVRResults]):
         """:meta private:"""
         if estimate.equations:
             return super().resample(estimate, scheme)
+        estimate.fits["mid"].require_fixed_kernel("bootstrap intervals")
         looser = self.estimator.tuned(estimate, _LOOSER)
         return _AboutTheCurve.draw(looser.fit, self.sample, estimate, scheme)
