@@ -230,6 +230,11 @@ class Sampling:
         return int(self.moment.max()) + 1
 
     @property
+    def is_in_time(self) -> bool:
+        """Whether some rows come before others."""
+        return self.periods is not None and bool(np.ptp(self.periods))
+
+    @property
     def is_one_series(self) -> bool:
         """Whether time is all that the rows are known to share, so that errors must follow it."""
         return self.has_time and not (self.is_grouped or self.replicates)

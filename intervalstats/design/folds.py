@@ -21,7 +21,7 @@ def require_honest_terms(spec: Specification, data: NamedColumns) -> None:
 
     A term that reads other rows may use the response only lagged, or in a summary.
     """
-    response = set(_response_columns(spec))
+    response = set(response_columns(spec))
     for atom in spec.atoms.values():
         expression = atom.expression
         if expression.reach == Reach.OWN:
@@ -43,7 +43,7 @@ def require_honest_terms(spec: Specification, data: NamedColumns) -> None:
             )
 
 
-def _response_columns(spec: Specification) -> list[str]:
+def response_columns(spec: Specification) -> list[str]:
     """The response's columns, but for those that are predictors too, as x in ``I(y - x) ~ x``."""
     plain = {atom.label for atom in spec.atoms.values()}
     return [name for name in spec.response.expression.column_names if name not in plain]
@@ -103,8 +103,8 @@ def _read(
     shown = np.arange(len(own.index))
     shown[used[train == 0]] = -1
     groups = {name for rule in atom.expression.lags.values() for name in rule.within or ()}
-    hidden = own.keys() - groups.difference(_response_columns(spec))
+    hidden = own.keys() - groups.difference(response_columns(spec))
     blanked = own | {name: taken(own[name], shown, own.index) for name in hidden}
     spec.read(atom, blanked)  # the first reading is the one that it learns from
-    without_answers = spec.read(atom, own | blanked.only(_response_columns(spec)))
+    without_answers = spec.read(atom, own | blanked.only(response_columns(spec)))
     return without_answers.take(training), spec.read(atom, own).take(testing)

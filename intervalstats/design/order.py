@@ -37,6 +37,11 @@ class Order:
         """The earliest row of each series."""
         return self.rows[self.age[self.rows] == 0]
 
+    @cached_property
+    def lasts(self) -> Array:
+        """The latest row of each series."""
+        return self.rows[np.append(self.places[self.firsts[1:]], len(self.rows)) - 1]
+
     @property
     def is_sorted(self) -> bool:
         return bool((np.diff(self.rows) == 1).all())
@@ -62,6 +67,13 @@ class Order:
         keys = self.series * (periods.max() + abs(k) + 1) + periods
         found = self.rows[np.minimum(keys[self.rows].searchsorted(keys - k), len(keys) - 1)]
         return np.where(keys[found] == keys - k, found, -1)
+
+    def around(self, rows: Array, start: int, stop: int) -> Array:
+        """For each row, those from ``start`` to ``stop`` − 1 places on in its series, or −1."""
+        places = self.places[rows, None] + np.arange(start, stop)
+        found = self.rows[np.clip(places, 0, len(self.rows) - 1)]
+        is_own = (self.places[found] == places) & (self.series[found] == self.series[rows, None])
+        return np.where(is_own, found, -1)
 
     def latest(self, known: Array, k: int) -> Array:
         """The last ``known`` row of the same series that is k or more rows before each, or −1."""

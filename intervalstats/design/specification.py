@@ -115,21 +115,25 @@ class Specification:
         readings = {key: self.read(atom, table) for key, atom in atoms.items()}
         if response:
             readings["response"] = self.read(self.response, table)
-        complete = np.ones(len(frame), dtype=bool)
-        for reading in readings.values():
-            complete &= ~reading.missing
-        if not complete.any():
-            return NewRows(frame.index, complete, None, None)
-        used = None if complete.all() else np.flatnonzero(complete)
-        values = {key: atom.values(readings[key], used) for key, atom in atoms.items()}
-        ends = self.response_ends(readings["response"], used) if response else None
-        x = self.predictors(values, frame.index[complete])
         groups = [  # new data need not name them
             self.read(atom, self.table(frame, names)) if labels >= set(names) else None
             for atom in self.group_atoms
             for names in [atom.expression.column_names]
         ]
-        return NewRows(frame.index, complete, self.with_groups(x, groups, complete), ends)
+        return self.complete_rows(readings, groups, frame.index)
+
+    def complete_rows(self, readings: Mapping[str, Reading], groups: list[Any], index: pd.Index) -> NewRows:
+        """The arrays of the rows in which every atom, and any response, has a value."""
+        complete = np.ones(len(index), dtype=bool)
+        for reading in readings.values():
+            complete &= ~reading.missing
+        if not complete.any():
+            return NewRows(index, complete, None, None)
+        used = None if complete.all() else np.flatnonzero(complete)
+        values = {key: atom.values(readings[key], used) for key, atom in self.atoms.items()}
+        ends = self.response_ends(readings["response"], used) if "response" in readings else None
+        x = self.predictors(values, index[complete])
+        return NewRows(index, complete, self.with_groups(x, groups, complete), ends)
 
     def with_groups(self, x: Predictors, readings: list[Any], keep: Array) -> Predictors:
         """The predictors of the rows to ``keep``, with the codes of any groups."""
@@ -137,6 +141,14 @@ class Specification:
             return x
         codes = self.grouping.codes(readings, np.flatnonzero(keep))
         return replace(x, row_data={**x.row_data, GROUP: codes})
+
+    def observed(self, table: NamedColumns) -> Array:
+        """The response's ends in all rows, shape (n, 2), with NaN where it is missing."""
+        reading = self.read(self.response, table)
+        ends, used = np.full((len(table.index), 2), np.nan), np.flatnonzero(~reading.missing)
+        if len(used):
+            ends[used] = np.column_stack(self.response_ends(reading, used))
+        return ends
 
 
 def column_labels(frame: pd.DataFrame) -> dict[str, Any]:

@@ -99,6 +99,23 @@ class Timeline:
         series = both[len(first) :]
         return np.where(new.unknown | (series >= len(first)), -1, series)
 
+    def followed_by(self, new: "Timeline") -> Order:
+        """The order of these rows and then of new ones, in which a series keeps its number.
+
+        New rows without times follow the fitted ones: one after another if the formula has lags,
+        and otherwise all in the next period.
+        """
+        order, series = self.order, self.series_of(new)
+        if new.is_dated and self.is_dated:
+            times = self.times.append(new.times)
+            labels = pd.DataFrame({0: np.append(order.series, series)})
+            periods = replace(self, times=times, labels=labels).order.periods
+        else:
+            later = order.periods[order.lasts[series]] + 1 + new.order.age * bool(self.lags)
+            periods = np.append(order.periods, later)
+        series = np.where(series < 0, len(order.firsts) + new.order.series, series)
+        return Order(np.append(order.series, series), periods)
+
     @property
     def is_panel(self) -> bool:
         return bool(self.labels.shape[1])

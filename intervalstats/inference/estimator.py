@@ -30,6 +30,8 @@ class Estimator(ABC, Generic[E]):
     takes_bar: ClassVar[bool] = False
     #: Whether it may have a random term, such as (1 | id).
     takes_random: ClassVar[bool] = False
+    #: Whether it predicts a value hidden in the response's interval, and not that interval.
+    hides_point: ClassVar[bool] = False
 
     @abstractmethod
     def estimate(self, sample: Sample) -> E:

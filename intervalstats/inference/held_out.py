@@ -51,25 +51,33 @@ class Conformal:
     def of(cls, estimator: Estimator[Any], design: Design, sampling: Sampling) -> "Conformal":
         folds = Splitting(None, estimator.splitting.seed, 5).folds(sampling)
         with Runner("Prediction intervals", estimator.n_jobs) as runner:
-            parts = runner.map(_excess, [(fold, estimator, design, sampling) for fold in folds])
+            tasks = [(fold, estimator, design, sampling) for fold in folds]
+            parts = runner.map(held_out_errors, tasks)
         totals = np.bincount(sampling.unit, sampling.weights)
         excess, noise, misses = map(np.concatenate, zip(*parts, strict=True))
         weights = np.concatenate([fold.held for fold in folds])
-        base, rate = _growth(noise, misses, weights)
-        return cls(
-            excess / (base + rate * noise)[:, None],
-            weights,
-            float(totals @ (totals / sampling.copies) / totals.sum()),
-            "rows" if sampling.clusters is None else "clusters",
-            base,
-            rate,
-        )
+        newcomer = float(totals @ (totals / sampling.copies) / totals.sum())
+        unit = "rows" if sampling.clusters is None else "clusters"
+        return cls.scaled(excess, noise, misses, weights, newcomer, unit)
 
-    def limits(self, estimate: Estimate, x: Predictors, alpha: float) -> Array:
+    @classmethod
+    def scaled(
+        cls, excess: Array, noise: Array, misses: Array, weights: Array, newcomer: float, unit: str
+    ) -> "Conformal":
+        """From what ``held_out_errors`` gives."""
+        base, rate = _growth(noise, misses, weights)
+        return cls(excess / (base + rate * noise)[:, None], weights, newcomer, unit, base, rate)
+
+    def unit_of(self, noise: Array) -> Array:
+        return self.base + self.rate * noise
+
+    def limits(
+        self, estimate: Estimate, x: Predictors, alpha: float, volatility: Any = 1.0
+    ) -> Array:
         """The prediction's ends, widened by the margins in each row's own units."""
-        ends, noise = _ends_and_noise(estimate, x)
+        ends, noise = ends_and_noise(estimate, x)
         margins = self.margins(alpha, estimate.inverse_link) * [-1, 1]
-        widened = ends + margins * (self.base + self.rate * noise)[:, None]
+        widened = ends + margins * (self.unit_of(noise) * volatility)[:, None]
         return estimate.inverse_link(np.sort(widened, axis=1))
 
     def margins(self, alpha: float, inverse_link: Callable[[Array], Array]) -> Array:
@@ -109,7 +117,7 @@ class Conformal:
         )
 
 
-def _ends_and_noise(estimate: Estimate, x: Predictors) -> tuple[Array, Array]:
+def ends_and_noise(estimate: Estimate, x: Predictors) -> tuple[Array, Array]:
     """The two ends of each prediction before the inverse link, and the index of its noise."""
     indices = estimate.indices(x)
     ends = np.reshape(estimate.function.combine(*indices), (len(x), -1))[:, [0, -1]]
@@ -117,14 +125,14 @@ def _ends_and_noise(estimate: Estimate, x: Predictors) -> tuple[Array, Array]:
     return ends, (ends[:, 1] - ends[:, 0]) / 2 if noise is None else noise
 
 
-def _excess(
+def held_out_errors(
     fold: Fold, estimator: Estimator[Any], design: Design, sampling: Sampling
 ) -> tuple[Array, Array, Array]:
     """Each held-out row's excess on either side, its noise, and the size of its miss."""
     estimate, test = fit_without(
         fold, estimator, design, sampling, "For its held-out errors, the model"
     )
-    ends, noise = _ends_and_noise(estimate, test.x)
+    ends, noise = ends_and_noise(estimate, test.x)
     lower, upper = estimator.link(test.lower), estimator.link(test.upper)
     excess = np.column_stack([ends[:, 0] - lower, upper - ends[:, 1]])
     excess = np.where(np.isnan(excess), np.inf, excess)  # no prediction holds nothing
@@ -133,14 +141,21 @@ def _excess(
 
 def _growth(noise: Array, misses: Array, weights: Array) -> tuple[float, float]:
     """The line a + b · noise with a, b ≥ 0 that the misses follow, scaled to a mean of one."""
-    from scipy.optimize import nnls  # slow to import
-
     known, usual = np.isfinite(misses), mean(noise, weights)
     if known.sum() < 10 or not misses[known].any() or not usual > 0:
         return 1.0, 0.0
-    columns, line = np.column_stack([np.ones(known.sum()), noise[known] / usual]), np.ones(2)
-    for _ in range(3):  # misses vary as much as they are large, so each counts by its share
-        roots = np.sqrt(weights[known]) / (columns @ line)
-        line = nnls(roots[:, None] * columns, roots * misses[known])[0]
-        line = np.maximum(line / line.sum(), [0.05, 0])
+    columns = np.column_stack([np.ones(known.sum()), noise[known] / usual])
+    line = shares_in(columns, misses[known], weights[known], [0.05, 0])
     return float(line[0]), float(line[1] / usual)
+
+
+def shares_in(columns: Array, misses: Array, weights: Array, least: Any = 0) -> Array:
+    """The mixture of these columns to which the misses are most nearly proportional."""
+    from scipy.optimize import nnls  # slow to import
+
+    shares = np.ones(columns.shape[1])
+    for _ in range(3):  # misses vary as much as they are large, so each counts by its share
+        roots = np.sqrt(weights) / (columns @ shares)
+        shares = nnls(roots[:, None] * columns, roots * misses)[0]
+        shares = np.maximum(shares / shares.sum(), least)
+    return shares

@@ -413,12 +413,12 @@ class Model(Generic[T, R]):
         same = np.allclose([one.lower, one.upper], [two.lower, two.upper], rtol=1e-9, atol=0)
         return "" if same else "responses"
 
-    def new_rows(self, data: Any, response: bool = False) -> NewRows:
-        """Read and check data to predict for.
+    def as_table(self, data: Any) -> Any:
+        """New data with named columns, though the model may have been made from arrays.
 
         :meta private:
         """
-        if self._array_columns is not None and not from_arrays.is_table(data):
+        if not (data is None or self._array_columns is None or from_arrays.is_table(data)):
             data = from_arrays.predictor_frame(data)
             if data.shape[1] != len(self._array_columns):
                 raise InputError(
@@ -426,7 +426,14 @@ class Model(Generic[T, R]):
                     f"{data.shape[1]}. Give one row for each prediction, of shape (n, p)."
                 )
             data = data.set_axis(self._array_columns, axis=1)
-        new = self.design.new_rows(data, response)
+        return data
+
+    def new_rows(self, data: Any, response: bool = False) -> NewRows:
+        """Read and check data to predict for.
+
+        :meta private:
+        """
+        new = self.design.new_rows(self.as_table(data), response)
         if new.predictors is not None:
             self._check_predictors(new.predictors, new.index[new.complete])
         return new

@@ -36,6 +36,8 @@ class PointModel(Model[T, R]):
 class PointEstimator(Estimator[E]):
     """An estimator of a precise value that is known only to lie in its interval."""
 
+    hides_point = True
+
     def losses(self, estimate: E, sample: Sample, tau: float) -> dict[str, Array]:
         """The error if the hidden value is as near as it can be, and as far."""
         predicted = np.reshape(estimate.predict(sample.x), (len(sample), -1))

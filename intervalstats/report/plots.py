@@ -8,6 +8,9 @@ from intervalstats.arrays import Array
 from intervalstats.report import canvas
 from intervalstats.report.canvas import DATA, FIT, SECOND, Axes, Ends
 
+#: The bands of a fan, from the widest inwards.
+_TINTS = "#d9eaf4", "#aed2e6", "#80b9d9"
+
 
 def curve(
     ax: Axes, grid: Array, fitted: Array, band: Ends | None, discrete: bool, names: tuple[str, str]
@@ -37,6 +40,29 @@ def curve(
         ax.vlines(grid, *fitted.T, color=FIT, linewidth=1.2, zorder=2.5)
     elif fitted.ndim == 2:
         ax.fill_between(grid, *fitted.T, color=FIT, alpha=0.12, linewidth=0, zorder=2)
+
+
+def fan(
+    ax: Axes, past: Array, observed: Array, coming: Array, ends: Array, bands: dict[float, Array]
+) -> None:
+    """Observed intervals as bars, then a forecast within its limits for each α, all (n, 2)."""
+    span = canvas.limits(observed, ends, *bands.values())
+    step = np.diff(np.append(past, coming)).min()
+    if len(coming) == 1:  # a single step needs some width to be seen
+        coming, ends = coming + step * np.array([-0.5, 0.5]), np.repeat(ends, 2, axis=0)
+    bars = np.clip(observed, *span).T
+    if (observed[:, 0] < observed[:, 1]).any():
+        width = np.clip(220 * step / (coming[-1] - past[0]), 0.5, 6)
+        ax.vlines(past, *bars, color=DATA, linewidth=width, label="observed")
+    else:
+        ax.plot(past, bars[0], ".-", color=DATA, linewidth=0.8, markersize=4, label="observed")
+    ax.plot(coming, ends, color=FIT, linewidth=1.6, zorder=4)[0].set_label("forecast")
+    ax.fill_between(coming, *ends.T, color=FIT, alpha=0.25, linewidth=0, zorder=3)
+    for (alpha, limits), tint in zip(sorted(bands.items()), _TINTS, strict=False):
+        low, high = np.broadcast_to(np.clip(limits, *span), ends.shape).T
+        name = f"{100 * (1 - alpha):g}% limits"
+        ax.fill_between(coming, low, high, color=tint, linewidth=0, zorder=1, label=name)
+    ax.set_ylim(span)
 
 
 def observed_and_fitted(ax: Axes, x: Ends, y: Ends, fitted: Ends) -> None:

@@ -67,7 +67,7 @@ class Splitting:
         weights, none = sampling.weights, np.array([], dtype=int)
         if self.cv is not None and not isinstance(self.cv, int):
             return self._given(sampling)
-        if sampling.periods is not None and np.ptp(sampling.periods):
+        if sampling.periods is not None and sampling.is_in_time:
             return self._forward(weights, sampling.periods)
         rng, copies = np.random.default_rng(self.seed), np.ceil(sampling.copies).astype(np.int64)
         k = self._number(copies.sum(), "row" if sampling.clusters is None else "group")

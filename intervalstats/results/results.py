@@ -21,12 +21,14 @@ from intervalstats.inference.function import Outcome
 from intervalstats.inference.held_out import Conformal
 from intervalstats.inference.linear import spans
 from intervalstats.inference.replicates import ByReplicates
+from intervalstats.inference.volatility import Volatility
 from intervalstats.report import tables
 from intervalstats.report.canvas import Axes
 from intervalstats.report.plots import curve
 from intervalstats.report.summary import Summary
 from intervalstats.resampling.bootstrap import Scheme
 from intervalstats.resampling.parallel import shows_progress
+from intervalstats.results import forecast as forecasts
 from intervalstats.results import plots
 from intervalstats.results.hypotheses import WaldTests, likelihood_ratio
 from intervalstats.results.influence import RowInfluence, RowScores, decisive_row
@@ -239,10 +241,15 @@ class Results(MaketablesPlugin, Generic[M, E]):
         folds. That assumes only that new rows are like the fitted ones, not that the model is
         right. The first call fits the model five more times, with its tuning.
 
+        With ``time`` or lags, the limits look one step ahead and follow the volatility: each error
+        counts relative to those of the 1, 5 and 22 periods before it. Later steps need
+        :meth:`forecast`.
+
         Parameters
         ----------
         data : DataFrame, optional
-            The predictors. By default, the fitted rows.
+            The predictors. By default, the fitted rows. For a series, include the responses that
+            are known. A row's limits use those of earlier times only.
         alpha : float
             The limits hold a new row with a probability of about ``1 - alpha`` or more.
 
@@ -259,6 +266,11 @@ class Results(MaketablesPlugin, Generic[M, E]):
         array([[3.4, 7.4]])
         """
         alpha, new = checks.proportion("alpha", alpha), self._rows(data)
+        if self.model.sample.sampling.is_in_time and new.predictors is not None:
+            order, observed = self.model.design.continued(self.model.as_table(data))
+            observed = self.model.estimator.link(observed)
+            ends = self._volatility.limits(self._fit, new, observed, order, alpha)
+            return self._by_row(ends, new.index)
         if self._inference.covariance.kind == "HAC" and not self.model.design.timeline:
             raise InputError(
                 "Conformal intervals need rows whose order does not matter, and this fit treats "
@@ -271,6 +283,68 @@ class Results(MaketablesPlugin, Generic[M, E]):
     def _conformal(self) -> Conformal:
         sampling = self._inference.covariance.sampling
         return Conformal.of(self.model.estimator, self.model.design, sampling)
+
+    @cached_property
+    def _volatility(self) -> Volatility:
+        return Volatility.of(self.model.estimator, self.model.design, self.model.sample.sampling)
+
+    @shows_progress("Forecast")
+    def forecast(
+        self,
+        steps: int = 1,
+        data: Any = None,
+        alpha: float = 0.05,
+        *,
+        paths: int = 2000,
+        seed: int = 0,
+    ) -> pd.DataFrame:
+        """Forecast the rows after the last observed response, in each series.
+
+        Each step's forecast stands in for its response in the lags of the next. For that, the ends
+        of the response must be columns, or their logarithms or square roots. A model of a hidden
+        value can do so only if its rows are exact.
+
+        The limits come from paths that add runs of past held-out errors to each prediction,
+        rescaled to today's volatility. Those of the first step are :meth:`predict_interval`'s. They
+        take the future values of any other predictors as certain.
+
+        Parameters
+        ----------
+        steps : int
+            The number of periods ahead. Trading days are taken to be all weekdays, unless ``data``
+            gives the dates.
+        data : DataFrame, optional
+            The future values of any other predictors, matched by their times or, without those,
+            one row for each step. Its responses are not used. In a panel, only its series are
+            forecast. By default it is any rows of the model's data after the last response.
+        alpha : float
+            The limits hold each step's whole range with a probability of about ``1 - alpha``.
+        paths : int
+            The number of simulated paths.
+        seed : int
+            The same seed gives the same paths.
+
+        Returns
+        -------
+        DataFrame
+            The columns ``lower`` and ``upper`` (or ``predicted``, for a point), ``limit_lower`` and
+            ``limit_upper``. The index has the series, and the time or else the step. In a panel, a
+            series that lacks a lag or a predictor gets NaN.
+
+        Examples
+        --------
+        >>> import intervalstats as ism, intervalstats.formula.api as ismf
+        >>> days = ism.datasets.load_seattle_weather()
+        >>> formula = "[temp_min, temp_max] ~ lag([temp_min, temp_max])"
+        >>> ismf.crm(formula, days, time="date").fit().forecast(2)[["lower", "upper"]].round(1)
+                    lower  upper
+        date
+        2016-01-01   -1.6    6.3
+        2016-01-02   -1.1    6.9
+        """
+        forecast = forecasts.forecast_of(self.model, self._fit, steps, data)
+        limits = forecast.limits(self._volatility, [checks.proportion("alpha", alpha)], paths, seed)
+        return forecasts.table(forecast, limits[0], self.predicts_intervals)
 
     def get_margeff(
         self, variables: str | list[str] | None = None, *, at: Any = "overall", by: Any = None
@@ -737,6 +811,50 @@ class Results(MaketablesPlugin, Generic[M, E]):
             The axes.
         """
         return plots.fit_alone(self.model, partial(self._draw, alpha=alpha), ax, x)
+
+    @shows_progress("Forecast")
+    def plot_forecast(
+        self,
+        steps: int = 1,
+        data: Any = None,
+        alpha: float = 0.05,
+        *,
+        ax: Axes | None = None,
+        history: int | None = None,
+        group: Any = None,
+        paths: int = 2000,
+        seed: int = 0,
+    ) -> Axes:
+        """Draw the end of a series, and its forecast within a fan of limits.
+
+        Parameters
+        ----------
+        steps, data
+            As for :meth:`forecast`.
+        alpha : float
+            The outer band has the level ``1 - alpha``. Those within it have 80% and 50%.
+        ax : matplotlib.axes.Axes, optional
+            The axes to draw on. By default a new figure is made.
+        history : int, optional
+            The number of observed rows to show. By default it is ``3 * steps``, and at least 30.
+        group : label, optional
+            In a panel, the series to show.
+        paths, seed
+            As for :meth:`forecast`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes.
+        """
+        forecast = forecasts.forecast_of(self.model, self._fit, steps, data, group)
+        forecasts.require_one_series(forecast)
+        alpha = checks.proportion("alpha", alpha)
+        alphas = [alpha, *(inner for inner in (0.2, 0.5) if inner > alpha)]
+        history = max(3 * steps, 30) if history is None else checks.whole("history", history, 1)
+        limits = forecast.limits(self._volatility, alphas, paths, seed)[:, 0]
+        bands = dict(zip(alphas, limits, strict=True))
+        return forecasts.fan(self.model, forecast, bands, history, ax)
 
     def plot_residuals(self, ax: Axes | None = None) -> Axes:
         """Draw each observed interval minus its fitted value, against that value.
