@@ -42,8 +42,11 @@ def coverage(name, series, formula=AR):
     )
     fit = ismf.crm(formula, data, time="t", groups="id" if len(series) > 1 else None).fit()
     limits = fit.forecast(STEPS[-1]).filter(like="limit").to_numpy().reshape(len(series), 1, -1, 2)
-    held = holds(limits, np.array(series)[:, :, n:]).mean(axis=(0, 1))
-    return {f"{name}, step {step}": held[step - 1] for step in STEPS}
+    futures = np.array(series)[:, :, n:]
+    held = holds(limits, futures).mean(axis=(0, 1))
+    true = np.quantile(futures[..., 1], 0.975, axis=1) - np.quantile(futures[..., 0], 0.025, axis=1)
+    found = {f"{name}, step {step}": held[step - 1] for step in STEPS}
+    return found | {f"{name}, relative width": np.mean(np.diff(limits)[:, 0, :, 0] / true)}
 
 
 def forecasts(rng):
@@ -72,7 +75,7 @@ def real(name, days, year, formula=AR):
         limits = fit.forecast(STEPS[-1]).filter(like="limit").to_numpy()
         held.append(holds(limits, ends[start : start + STEPS[-1]]))
     shares += np.mean(held, axis=0)[STEPS[1:] - 1].tolist()
-    print(f"| {name}, {year} | {' | '.join(f'{share:.1%}' for share in shares)} |", len(held))
+    print(f"| {name}, {year} | {' | '.join(f'{share:.1%}' for share in shares)} |")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ class Future:
 
     @classmethod
     def of(cls, design: Design, line: Timeline, steps: int, data: Any) -> "Future":
-        """``data`` has the other predictors. By default they are any rows after the last response."""
+        """``data`` has the other predictors. By default, the model's own data give them."""
         spec, table, order = design.specification, design.table, line.order
         line.require_single_rows("A forecast")
         known = ~np.isnan(spec.observed(table)[:, 0]) & ~line.unknown

@@ -144,8 +144,8 @@ def _writer(response: Atom, name: str) -> Callable[[Array], pd.Series | pd.DataF
     for side, part in enumerate([pair.lower, pair.upper] if pair else [whole]):
         if inverse := _inverse(part, name):
             if response.kind == "interval" and not pair:
-                return lambda ends: Ends(inverse(ends), columns=["lower", "upper"])  # noqa: B023
-            return lambda ends: pd.Series(inverse(ends[:, side]), name=name)  # noqa: B023
+                return lambda ends: Ends(inverse(ends), columns=["lower", "upper"])
+            return lambda ends: pd.Series(inverse(ends[:, side]), name=name)
     raise InputError(
         f"A later step needs {quote(name)}, which does not follow from a forecast of "
         f"{response.label}. Compute the response as columns of the data, and take lags of those."

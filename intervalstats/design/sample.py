@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -65,6 +65,16 @@ class Sample:
             sampling=self.sampling.take(keep, weights[keep]),
             row_data={name: values[keep] for name, values in self.row_data.items()},
         )
+
+
+class Split(NamedTuple):
+    """The samples of a fold, with what is needed to make its predictors for other rows."""
+
+    train: Sample
+    test: Sample
+    specification: Specification
+    #: The training rows' predictors, with the columns too that are zero in all of them.
+    all_columns: Predictors
 
 
 @dataclass(frozen=True)
@@ -168,9 +178,9 @@ class Design:
         Means, knots, summaries and levels are learnt from the training rows alone. The response
         stays as it is, so that all folds and all models are scored on one scale.
         """
-        return self.fold(train, test)[:2]
+        return self.split(train, test)[:2]
 
-    def fold(self, train: Array, test: Array) -> tuple[Sample, Sample, Specification, Predictors]:
+    def split(self, train: Array, test: Array) -> Split:
         """The same, with the fold's terms and all their columns on the training rows."""
         spec, sample, table = self.specification, self.sample, self.table
         folds.require_honest_terms(spec, table)
@@ -178,7 +188,7 @@ class Design:
         training, held_out = sample.reweighted(train), sample.reweighted(test)
         training_x = training_x.completed_from(training.x)
         test_x = test_x.completed_from(held_out.x)
-        return (
+        return Split(
             replace(training, x=training_x.informed_by(training_x)),
             replace(held_out, x=test_x.informed_by(training_x)),
             spec,

@@ -1,5 +1,6 @@
 """Forecasts by recursion, with limits from simulated paths."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +12,7 @@ from intervalstats.arrays import Array
 from intervalstats.design.future import Future
 from intervalstats.design.predictors import Predictors
 from intervalstats.design.recursion import Recursion
-from intervalstats.design.sample import Design
+from intervalstats.design.sample import Design, Sample, Split
 from intervalstats.design.specification import NewRows, Specification
 from intervalstats.design.table import NamedColumns
 from intervalstats.errors import InputError
@@ -52,6 +53,33 @@ def predicted_paths(
             predicted = np.reshape(estimate.predict(rows.predictors), (len(rows.predictors), -1))
             ends[rows.complete, step] = predicted
         yield rows
+
+
+def rows_ahead(
+    estimator: Estimator[Any],
+    estimate: Estimate,
+    design: Design,
+    split: Split,
+    rows: Array,
+    steps: int,
+) -> list[tuple[Array, Sample]]:
+    """A fold's test rows, ``rows`` of the data, with the predictors foreseen so many steps before.
+
+    They come in batches, each with its positions among the test rows. Some rows may have none.
+    """
+    recursion = recursion_of(estimator, design, split.specification, design.table, steps)
+    if not recursion.fed:
+        return [(np.arange(len(rows)), split.test)]
+    first, parts = recursion.order.around(rows, 1 - steps, 2 - steps)[:, 0], []
+    reached = np.flatnonzero(first >= 0)
+    for batch in recursion.batches(len(reached)) if len(reached) else ():
+        paths = predicted_paths(recursion, first[reached[batch]], estimate, split.all_columns)
+        last = deque(paths, maxlen=1)[0]
+        if last.predictors is not None:
+            kept = reached[batch][last.complete]
+            test = split.test.reweighted(np.bincount(kept, split.test.weights[kept], len(rows)))
+            parts.append((kept, replace(test, x=last.predictors.completed_from(test.x))))
+    return parts
 
 
 @dataclass(frozen=True)
@@ -138,7 +166,7 @@ class Forecast:
 
 
 def _runs(weights: Array, paths: int, steps: int, seed: int) -> Array:
-    """Positions of errors, shape (steps, paths): the stationary bootstrap (Politis, Romano 1994)."""
+    """Positions of errors, shape (steps, paths), by the stationary bootstrap."""
     rng, n = np.random.default_rng(seed), len(weights)
     drawn = np.empty((steps, paths), dtype=int)
     for step in range(steps):

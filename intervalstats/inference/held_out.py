@@ -8,7 +8,7 @@ import numpy as np
 
 from intervalstats.arrays import Array, mean
 from intervalstats.design.predictors import Predictors
-from intervalstats.design.sample import Design, Sample
+from intervalstats.design.sample import Design, Split
 from intervalstats.errors import InputError, IntervalStatsError
 from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.estimator import E, Estimator
@@ -19,14 +19,14 @@ from intervalstats.sampling import Sampling
 
 def fit_without(
     fold: Fold, estimator: Estimator[E], design: Design, sampling: Sampling, name: str
-) -> tuple[E, Sample]:
-    """The fit to the other rows, with its design and its tuning redone, and the rows held out."""
+) -> tuple[E, Split]:
+    """The fit to the other rows, with its design and its tuning redone, and the fold's samples."""
     if not design.sample.sampling.is_grouped:  # tuning inside the fold must respect clusters too
         design = replace(design, sample=replace(design.sample, sampling=sampling))
     weights = sampling.weights
-    train, test = design.rebuilt(fold.training(weights), fold.testing(len(weights)))
+    split = design.split(fold.training(weights), fold.testing(len(weights)))
     try:
-        return estimator.fit(train), test
+        return estimator.fit(split.train), split
     except IntervalStatsError as error:
         raise type(error)(f"{name} cannot be fitted without one of the folds. {error}") from None
 
@@ -129,7 +129,7 @@ def held_out_errors(
     fold: Fold, estimator: Estimator[Any], design: Design, sampling: Sampling
 ) -> tuple[Array, Array, Array]:
     """Each held-out row's excess on either side, its noise, and the size of its miss."""
-    estimate, test = fit_without(
+    estimate, (_, test, *_) = fit_without(
         fold, estimator, design, sampling, "For its held-out errors, the model"
     )
     ends, noise = ends_and_noise(estimate, test.x)

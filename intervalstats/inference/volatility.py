@@ -105,7 +105,7 @@ class Volatility:
         return Misses.of(self.order, self.sizes, float(known.mean()) if known.any() else 1.0)
 
     def ahead(self, steps: int) -> tuple[Array, Conformal]:
-        """The weights (a, b, c) that foretell a miss so many steps ahead, and the scores they give."""
+        """The (a, b, c) that foretell a miss so many steps ahead, and the scores that they give."""
         order, errors, sizes = self.order.take(self.rows), self.errors, self.sizes[self.rows]
         recent, known = self.misses.before(order.series, order.periods - steps + 1), sizes < np.inf
         shares = np.array([0.0, 0.0, 1.0])

@@ -57,7 +57,7 @@ def fan(
     else:
         ax.plot(past, bars[0], ".-", color=DATA, linewidth=0.8, markersize=4, label="observed")
     ax.plot(coming, ends, color=FIT, linewidth=1.6, zorder=4)[0].set_label("forecast")
-    ax.fill_between(coming, *ends.T, color=FIT, alpha=0.25, linewidth=0, zorder=3)
+    ax.fill_between(coming, *ends.T, color="#f5d7bf", linewidth=0, zorder=3)
     for (alpha, limits), tint in zip(sorted(bands.items()), _TINTS, strict=False):
         low, high = np.broadcast_to(np.clip(limits, *span), ends.shape).T
         name = f"{100 * (1 - alpha):g}% limits"

@@ -339,8 +339,8 @@ class Results(MaketablesPlugin, Generic[M, E]):
         >>> ismf.crm(formula, days, time="date").fit().forecast(2)[["lower", "upper"]].round(1)
                     lower  upper
         date
-        2016-01-01   -1.6    6.3
-        2016-01-02   -1.1    6.9
+        2016-01-01   -1.7    6.2
+        2016-01-02   -1.2    6.8
         """
         forecast = forecasts.forecast_of(self.model, self._fit, steps, data)
         limits = forecast.limits(self._volatility, [checks.proportion("alpha", alpha)], paths, seed)
