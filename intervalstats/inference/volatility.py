@@ -19,8 +19,8 @@ from intervalstats.resampling.folds import Fold, Splitting
 from intervalstats.resampling.parallel import Runner
 from intervalstats.sampling import Sampling
 
-#: A day, a week and a month of trading (Corsi 2009).
-WINDOWS = 1, 5, 22
+#: A day, a week and a month of trading (Corsi 2009), and a quarter to steady a calm series.
+WINDOWS = 1, 5, 22, 66
 #: The share of a series' long-run mean in its volatility, which keeps that above zero.
 _ANCHOR = 0.05
 
@@ -47,7 +47,7 @@ class Misses:
         return cls(series[is_first], periods[is_first], means, usual)
 
     def before(self, series: Array, periods: Array) -> Array:
-        """The mean miss in each window that ends just before these periods, shape (n, 3).
+        """The mean miss in each window that ends just before these periods, shape (n, windows).
 
         A period with no known miss counts as the series' mean so far.
         """
@@ -68,9 +68,9 @@ class Misses:
 class Volatility:
     """The errors of predictions from earlier rows, and how their size follows that of the last few.
 
-    The volatility of period t is v_t = a · m₁ + b · m₅ + c · m₂₂, where m_k is the mean miss of the
-    k periods before it. There is no constant, so limits keep pace when a series grows wilder than
-    it has ever been. The conformal scores are the errors divided by v_t.
+    The volatility of period t is v_t = Σ_k a_k · m_k, where m_k is the mean miss of the k periods
+    before it and the shares a_k add up to one. There is no constant, so limits keep pace when a
+    series grows wilder than it has ever been. The conformal scores are the errors divided by v_t.
     """
 
     #: The errors, not yet divided, and their rows in the data. Both are in the order of time.
@@ -105,10 +105,10 @@ class Volatility:
         return Misses.of(self.order, self.sizes, float(known.mean()) if known.any() else 1.0)
 
     def ahead(self, steps: int) -> tuple[Array, Conformal]:
-        """The (a, b, c) that foretell a miss so many steps ahead, and the scores that they give."""
+        """The shares that foretell a miss so many steps ahead, and the scores that they give."""
         order, errors, sizes = self.order.take(self.rows), self.errors, self.sizes[self.rows]
         recent, known = self.misses.before(order.series, order.periods - steps + 1), sizes < np.inf
-        shares = np.array([0.0, 0.0, 1.0])
+        shares = np.eye(len(WINDOWS))[-1]
         if known.sum() >= 10 and sizes[known].any():
             shares = shares_in(recent[known], sizes[known], errors.weights[known])
         return shares, replace(errors, excess=errors.excess / (recent @ shares)[:, None])

@@ -242,7 +242,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         right. The first call fits the model five more times, with its tuning.
 
         With ``time`` or lags, the limits look one step ahead and follow the volatility: each error
-        counts relative to those of the 1, 5 and 22 periods before it. Later steps need
+        counts relative to those of the 1, 5, 22 and 66 periods before it. Later steps need
         :meth:`forecast`.
 
         Parameters
