@@ -2,13 +2,13 @@
 # # Daily temperature ranges: which model forecasts best?
 #
 # A day's temperature runs from a minimum to a maximum, so the interval is the observation. We
-# forecast Seattle's range from the day before, and judge all the range models on days that they
-# have not seen.
+# forecast Seattle's range from the day before, judge all the range models on days that they have
+# not seen, and then look three weeks ahead.
 
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
-from sklearn.model_selection import TimeSeriesSplit
+import pandas as pd
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
@@ -17,13 +17,12 @@ days = ism.datasets.load_seattle_weather().set_index("date")
 angle = 2 * np.pi * days.index.day_of_year / 365.25
 days = days.assign(
     today=ism.Intervals(days.temp_min, days.temp_max).to_pandas(),
-    yesterday=ism.Intervals(days.temp_min.shift(), days.temp_max.shift()).to_pandas(),
-    rained=days.precipitation.shift() > 0,
+    wet=days.precipitation > 0,
     summer=(1 - np.cos(angle)) / 2,  # 0 at the new year, 1 half a year later
     spring=(1 + np.sin(angle)) / 2,
-).iloc[1:]
+)
 past, future = days.loc[:"2014"], days.loc["2015":]
-FORMULA = "today ~ yesterday + rained + summer + spring"
+FORMULA = "today ~ lag(today) + lag(wet) + summer + spring"
 
 # %% [markdown]
 # ## A first look
@@ -36,13 +35,14 @@ ism.plot_intervals(days, "today").set_ylabel("temperature (°C)")
 plt.show()
 by_quarter = ism.describe(days, "today", by=days.index.quarter.rename("quarter"))
 print(by_quarter[["count", "mean_lower", "mean_upper", "spr_mean"]].round(1))
-print(ism.corr(days).round(2))
+yesterday = ism.Intervals(days.temp_min.shift(), days.temp_max.shift()).to_pandas()
+print(ism.corr(days.assign(yesterday=yesterday)).round(2))
 
 # %% [markdown]
 # ## The contestants
 #
-# The season and the rain are points. They explain the mid in every model, but not always the
-# spread.
+# `lag(today)` is yesterday's range, and `lag(wet)` says whether it rained yesterday. The season and
+# the rain are points. They explain the mid in every model, but not always the spread.
 #
 # | Model | The spread is explained by | Constraints on the spread |
 # |---|---|---|
@@ -62,29 +62,28 @@ print(ism.corr(days).round(2))
 # fraction of the length that they cover together.
 #
 # Neighbouring days are alike, so random folds would let a model peek at the days around the one
-# that it predicts. `TimeSeriesSplit` always trains on the past and tests on what follows, and the
-# lasso's own tuning is repeated inside each training period.
+# that it predicts. With `time="date"` the folds look only backwards: the last two thirds of the days
+# are cut into five periods, and each is predicted by a fit to the days before it. The lasso's own
+# tuning is repeated in the same way. The row "no change" forecasts the same range as yesterday's.
 
 # %%
-models = {name: getattr(ismf, name)(FORMULA, days) for name in ("cm", "minmax", "crm", "ccrm")}
-models["lasso_ir"] = ismf.lasso_ir(FORMULA, days, cv=TimeSeriesSplit(3))
-models["ls, M"] = ismf.ls(FORMULA, days, model="M")
-models["ls, MG"] = ismf.ls(FORMULA, days, model="MG")
-models["ls, hukuhara=True"] = ismf.ls(FORMULA, days, hukuhara=True)
-models["lasso"] = ismf.lasso(FORMULA, days, cv=TimeSeriesSplit(3))
+names = ("cm", "minmax", "crm", "ccrm", "lasso_ir", "lasso")
+models = {name: getattr(ismf, name)(FORMULA, days, time="date") for name in names}
+models["ls, M"] = ismf.ls(FORMULA, days, model="M", time="date")
+models["ls, MG"] = ismf.ls(FORMULA, days, model="MG", time="date")
+models["ls, hukuhara=True"] = ismf.ls(FORMULA, days, hukuhara=True, time="date")
 
-folds = TimeSeriesSplit(4, test_size=182)
-scores = ism.cross_validate(models, cv=folds).sort_values("mse")
+scores = ism.cross_validate(models).sort_values("mse")
 print(scores.round(3))
 
 # %% [markdown]
-# Is the ranking luck? Compare the models within each half-year.
+# Is the ranking luck? Compare the models within each period.
 
 # %%
-by_fold = ism.cross_validate(models, cv=folds, by_fold=True)["mse"].unstack().loc[scores.index]
+by_fold = ism.cross_validate(models, by_fold=True)["mse"].unstack().loc[scores.index]
 ax = plt.subplots(figsize=(7, 3.6), layout="constrained")[1]
-for fold, name in enumerate(("early 2014", "late 2014", "early 2015", "late 2015")):
-    ax.plot(by_fold[fold], by_fold.index, "o-", label=name, linewidth=0.7)
+for fold in by_fold:
+    ax.plot(by_fold[fold], by_fold.index, "o-", label=f"period {fold + 1}", linewidth=0.7)
 ax.set(xlabel="held-out mean squared distance")
 ax.invert_yaxis()
 ax.legend(loc="upper right")
@@ -99,7 +98,7 @@ plt.show()
 # ## What the constraint costs
 
 # %%
-fit = ismf.ls(FORMULA, past).fit()
+fit = ismf.ls(FORMULA, past, time="date").fit()
 print(fit.summary())
 
 # %% [markdown]
@@ -107,7 +106,7 @@ print(fit.summary())
 # if we insist that every residual exists.
 
 # %%
-held = ismf.ls(FORMULA, past, hukuhara=True).fit()
+held = ismf.ls(FORMULA, past, hukuhara=True, time="date").fit()
 print(ism.compare({"default": fit, "hukuhara=True": held}))
 print(past.today[held.binding_rows])
 
@@ -123,7 +122,7 @@ print(past.today[held.binding_rows])
 shown = future.loc["2015-05":"2015-10"]
 axes = plt.subplots(2, figsize=(8, 5.5), sharex=True, layout="constrained")[1]
 for ax, name, results in zip(axes, ("ls", "ls, hukuhara=True"), (fit, held), strict=True):
-    forecast = results.predict(shown)
+    forecast = results.predict(days).loc[shown.index]
     ism.plot_intervals(shown, "today", ax=ax)
     ax.fill_between(shown.index, forecast.lower, forecast.upper, color="C1", alpha=0.4)
     ax.set(xlabel="", ylabel="temperature (°C)", title=f"Observed ranges, and forecasts by {name}")
@@ -139,9 +138,47 @@ plt.show()
 print(fit.rsquared_by_equation.to_frame("ls").assign(held=held.rsquared_by_equation).round(2))
 
 # %% [markdown]
+# ## A forecast
+#
+# So far each day was predicted from the day before. To look further, `forecast` puts each predicted
+# range in the place of the unknown `lag(today)`. It needs the future values of all other predictors.
+# We know the seasons to come but not the rain, so the rain must go.
+#
+# How far ahead does today's range help? `horizon` scores the forecasts made that many days before.
+
+# %%
+seasonal = {
+    "yesterday and season": ismf.ls("today ~ lag(today) + summer + spring", past, time="date"),
+    "season alone": ismf.ls("today ~ summer + spring", past, time="date"),
+}
+by_horizon = {h: ism.cross_validate(seasonal, horizon=h)["mse"] for h in (1, 3, 7, 21)}
+print(pd.DataFrame(by_horizon).rename_axis(columns="days ahead").round(2))
+
+# %% [markdown]
+# After a week it adds next to nothing to the season, and "no change" is far worse than either.
+#
+# Now stand on New Year's Eve of 2014. `lower` and `upper` are the range that we expect. The limits
+# should hold the day's whole range, on 95% of days.
+
+# %%
+final = seasonal["yesterday and season"].fit()
+coming = future[["summer", "spring"]]
+print(final.forecast(21, coming).iloc[[0, 1, 2, 6, 20]].round(1))
+
+ax = final.plot_forecast(21, coming, history=40)
+came = future[:21]
+ax.vlines(came.index, came.temp_min, came.temp_max, color="black", linewidth=1, zorder=5)
+ax.set(ylabel="temperature (°C)", title="The thin bars are the ranges that followed")
+plt.show()
+
+# %% [markdown]
+# The cold spell is forecast to fade within a week. The fan widens over those days and then stays
+# level, as the forecast falls back on the season. The limits hold each day on its own, so a few
+# days outside them, even in a row, are to be expected.
+#
 # ## Exercises
 #
-# 1. Does any model beat the forecast "the same as yesterday" in 2015?
+# 1. How often did the limits for the next day hold the whole range in 2015?
 # 2. `ls` gave the same estimates whatever $\tau$ is. Does the *ranking* depend on $\tau$?
-# 3. Days are not independent, so the usual standard errors are doubtful. Allow for that, and test
-#    whether the rain matters.
+# 3. With `time=`, the standard errors allow for dependence between nearby days. How much does that
+#    change them? Test whether the rain matters.

@@ -829,8 +829,10 @@ class Results(MaketablesPlugin, Generic[M, E]):
 
         Parameters
         ----------
-        steps, data
-            As for :meth:`forecast`.
+        steps : int
+            The number of periods ahead.
+        data : DataFrame, optional
+            The future values of any other predictors, as for :meth:`forecast`.
         alpha : float
             The outer band has the level ``1 - alpha``. Those within it have 80% and 50%.
         ax : matplotlib.axes.Axes, optional
@@ -839,8 +841,8 @@ class Results(MaketablesPlugin, Generic[M, E]):
             The number of observed rows to show. By default it is ``3 * steps``, and at least 30.
         group : label, optional
             In a panel, the series to show.
-        paths, seed
-            As for :meth:`forecast`.
+        paths, seed : int
+            The number of simulated paths, and their seed.
 
         Returns
         -------
