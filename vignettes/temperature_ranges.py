@@ -62,8 +62,8 @@ print(ism.corr(days.assign(yesterday=yesterday)).round(2))
 # fraction of the length that they cover together.
 #
 # Neighbouring days are alike, so random folds would let a model peek at the days around the one
-# that it predicts. With `time="date"` the folds look only backwards: the last two thirds of the days
-# are cut into five periods, and each is predicted by a fit to the days before it. The lasso's own
+# that it predicts. With `time="date"` the folds look only backwards: the last two thirds of the
+# days are cut into five periods, each predicted by a fit to the days before it. The lasso's own
 # tuning is repeated in the same way. The row "no change" forecasts the same range as yesterday's.
 
 # %%
@@ -93,7 +93,7 @@ plt.show()
 # Two groups stand apart in every period. The best, `ls`, `lasso`, `crm` and `ccrm`, let yesterday's
 # spread, the season and the rain all explain the spread. `minmax` and `lasso_ir` come close. `cm`
 # is far behind, since it has no spread equation. `ls` with `hukuhara=True`, the paper's estimator,
-# has a full one, yet does little better than `cm`. Why?
+# has a full one, yet does little better than `cm`. Overall, neither beats "no change". Why?
 #
 # ## What the constraint costs
 
@@ -141,7 +141,7 @@ print(fit.rsquared_by_equation.to_frame("ls").assign(held=held.rsquared_by_equat
 # ## A forecast
 #
 # So far each day was predicted from the day before. To look further, `forecast` puts each predicted
-# range in the place of the unknown `lag(today)`. It needs the future values of all other predictors.
+# range in the place of the unknown `lag(today)`. Other predictors need their future values.
 # We know the seasons to come but not the rain, so the rain must go.
 #
 # How far ahead does today's range help? `horizon` scores the forecasts made that many days before.

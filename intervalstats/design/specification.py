@@ -122,7 +122,9 @@ class Specification:
         ]
         return self.complete_rows(readings, groups, frame.index)
 
-    def complete_rows(self, readings: Mapping[str, Reading], groups: list[Any], index: pd.Index) -> NewRows:
+    def complete_rows(
+        self, readings: Mapping[str, Reading], groups: list[Any], index: pd.Index
+    ) -> NewRows:
         """The arrays of the rows in which every atom, and any response, has a value."""
         complete = np.ones(len(index), dtype=bool)
         for reading in readings.values():
