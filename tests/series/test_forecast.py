@@ -109,6 +109,12 @@ class TestRecursion:
         assert list(found.loc["a"].index) == list(data.date[58:60])
         close(fit.forecast(2, data[58:60], paths=100), found.loc["a"])
 
+    def test_a_series_keeps_its_random_effect(self):
+        data = panel(20, "abcdef").assign(y=lambda d: d.lo + 3 * (d.id < "d"))
+        fit = ismf.intreg("y ~ lag(y) + (1 | id)", data, time="date", groups="id").fit()
+        rows = data[18:20].assign(date=pd.date_range("2020-01-20", periods=2), y=data.y[19])
+        close(fit.forecast(2, paths=100).predicted["a"].iloc[0], fit.predict(rows).iloc[1])
+
     def test_what_cannot_be_forecast_is_refused(self):
         data = series()
         for formula, steps, future, text in [
