@@ -59,6 +59,10 @@ class Estimator(ABC, Generic[E]):
         """The estimator with its tuning values held at those of this fit, for replicates."""
         return self
 
+    def for_later_rows(self, estimate: E, sample: Sample) -> E:
+        """The fit to a sample, with all that it knows of the same series, such as their effects."""
+        return estimate
+
     @property
     def by_level(self) -> bool:
         """Whether it needs an indicator for every level of a factor."""

@@ -26,9 +26,12 @@ def fit_without(
     weights = sampling.weights
     split = design.split(fold.training(weights), fold.testing(len(weights)))
     try:
-        return estimator.fit(split.train), split
+        estimate = estimator.fit(split.train)
     except IntervalStatsError as error:
         raise type(error)(f"{name} cannot be fitted without one of the folds. {error}") from None
+    if sampling.is_in_time:
+        estimate = estimator.for_later_rows(estimate, split.train)
+    return estimate, split
 
 
 @dataclass(frozen=True)

@@ -269,7 +269,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         if self.model.sample.sampling.is_in_time and new.predictors is not None:
             order, observed = self.model.design.continued(self.model.as_table(data))
             observed = self.model.estimator.link(observed)
-            ends = self._volatility.limits(self._fit, new, observed, order, alpha)
+            ends = self._volatility.limits(self._later, new, observed, order, alpha)
             return self._by_row(ends, new.index)
         if self._inference.covariance.kind == "HAC" and not self.model.design.timeline:
             raise InputError(
@@ -283,6 +283,11 @@ class Results(MaketablesPlugin, Generic[M, E]):
     def _conformal(self) -> Conformal:
         sampling = self._inference.covariance.sampling
         return Conformal.of(self.model.estimator, self.model.design, sampling)
+
+    @cached_property
+    def _later(self) -> E:
+        estimate: E = self.model.estimator.for_later_rows(self._fit, self.model.sample)
+        return estimate
 
     @cached_property
     def _volatility(self) -> Volatility:
@@ -342,7 +347,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         2016-01-01   -1.7    6.2
         2016-01-02   -1.2    6.8
         """
-        forecast = forecasts.forecast_of(self.model, self._fit, steps, data)
+        forecast = forecasts.forecast_of(self.model, self._later, steps, data)
         limits = forecast.limits(self._volatility, [checks.proportion("alpha", alpha)], paths, seed)
         return forecasts.table(forecast, limits[0], self.predicts_intervals)
 
@@ -849,7 +854,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         matplotlib.axes.Axes
             The axes.
         """
-        forecast = forecasts.forecast_of(self.model, self._fit, steps, data, group)
+        forecast = forecasts.forecast_of(self.model, self._later, steps, data, group)
         forecasts.require_one_series(forecast)
         alpha = checks.proportion("alpha", alpha)
         alphas = [alpha, *(inner for inner in (0.2, 0.5) if inner > alpha)]

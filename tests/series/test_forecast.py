@@ -115,6 +115,14 @@ class TestRecursion:
         rows = data[18:20].assign(date=pd.date_range("2020-01-20", periods=2), y=data.y[19])
         close(fit.forecast(2, paths=100).predicted["a"].iloc[0], fit.predict(rows).iloc[1])
 
+    def test_a_fold_knows_the_effects_of_the_series_that_have_begun(self):
+        data = panel(18, "abcdef").assign(y=lambda d: d.lo + 9 * (d.id < "d"))[12:]
+        formula, late = "y ~ x + (1 | id)", data.date > data.date[29]
+        model = ismf.intreg(formula, data, time="date", groups="id")
+        errors = (data.y - ismf.intreg(formula, data[~late]).fit().predict(data))[late]
+        scores = ism.cross_validate({"mixed": model}, cv=2, by_fold=True).mae_min
+        close(scores["mixed", 1], errors.drop(12).abs().mean(), 1e-6)  # 12 has no row before it
+
     def test_what_cannot_be_forecast_is_refused(self):
         data = series()
         for formula, steps, future, text in [

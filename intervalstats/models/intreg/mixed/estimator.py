@@ -1,7 +1,7 @@
 """The estimator: from a sample with groups to the maximum, and back to the data's units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -126,6 +126,14 @@ class GroupInfluence(Influence):
 class MixedEstimator(IntRegEstimator):
     #: The names of the levels of groups, the outer one first.
     levels: tuple[str, ...] = ()
+
+    def for_later_rows(self, estimate: Any, sample: Sample) -> MixedEstimate:
+        # That module imports this one.
+        from intervalstats.models.intreg.mixed.posterior import KnownGroups, Posterior
+
+        posterior = Posterior.of(estimate, sample.x, sample.lower, sample.upper, sample.weights)
+        own = {each.name: getattr(estimate, each.name) for each in fields(estimate)}
+        return KnownGroups(**own, posterior=posterior)
 
     def estimate(self, sample: Sample) -> MixedEstimate:
         plain, part = super().estimate(sample), sample.x.parts[RANDOM]

@@ -10,7 +10,7 @@ from intervalstats.arrays import Array
 from intervalstats.design.grouping import GROUP
 from intervalstats.design.predictors import Predictors
 from intervalstats.inference.estimate import Estimate
-from intervalstats.models.intreg.mixed.estimator import MixedEstimate, effect_columns
+from intervalstats.models.intreg.mixed.estimator import UNKNOWN, MixedEstimate, effect_columns
 from intervalstats.models.intreg.mixed.inference import matrix_power
 from intervalstats.solvers import mixed
 from intervalstats.solvers.quadrature import Groups, Integrand, Peak
@@ -37,6 +37,27 @@ class Posterior:
 
     def __getstate__(self) -> dict[str, object]:
         return {name: vars(self)[name] for name in self.__dataclass_fields__}
+
+    def given(self, x: Predictors, kind: str) -> tuple[Predictors, Array, Array]:
+        """The rows with their known effects as an offset, their cells, and z for those effects."""
+        groups = self.fit.top.likelihood.groups
+        z, cell = effect_columns(x, groups.is_nested), np.zeros(len(x), int)
+        is_seen, offset = np.zeros(z.shape, bool), x.offset
+        if kind == "known" and GROUP in x.row_data:
+            cell, is_seen[:] = lookup(groups, x.row_data[GROUP])
+        if is_seen.any():
+            shift = np.einsum("ij,ij->i", z * is_seen, self.moments[0][cell])
+            offset = shift if offset is None else offset + shift
+        unknown = ~is_seen & (kind != "typical")
+        return replace(x, offset=offset, row_data={UNKNOWN: unknown}), cell, z * is_seen
+
+    def indices(self, x: Predictors, kind: str) -> list[Array]:
+        """τ holds what is still unknown of the effects, which for a known group is little."""
+        x, cell, z = self.given(x, kind)
+        mu, sigma, tau = self.fit.indices(x)
+        if z.any():
+            tau = np.sqrt(tau**2 + np.einsum("ij,ijk,ik->i", z, self.moments[1][cell], z))
+        return [mu, sigma, tau]
 
     @cached_property
     def root(self) -> Array:
@@ -106,6 +127,20 @@ class Posterior:
         (mu, sigma), shifts = moved._indices, np.empty(len(order))
         shifts[order] = np.einsum("ij,ij->i", integrand.loadings, u[groups.cell])
         return [mu + sigma * shifts, sigma]
+
+
+@dataclass(frozen=True)
+class KnownGroups(MixedEstimate):
+    """An estimate that predicts each row with the effects of its group, if it has seen that."""
+
+    posterior: Posterior
+
+    def indices(self, x: Predictors) -> list[Array]:
+        codes = []  # a fold may lack some groups, and numbers those that it has afresh
+        for own, new in zip(self.posterior.x.row_data[GROUP].T, x.row_data[GROUP].T, strict=True):
+            seen = np.unique(own)
+            codes.append(np.where(np.isin(new, seen), seen.searchsorted(new), len(seen)))
+        return self.posterior.indices(replace(x, row_data={GROUP: np.column_stack(codes)}), "known")
 
 
 def lookup(groups: Groups, codes: Array) -> tuple[Array, Array]:

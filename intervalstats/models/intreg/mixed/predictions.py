@@ -21,7 +21,7 @@ from intervalstats.inference.function import Outcome
 from intervalstats.inference.statistics import STEP, Rowwise, index_roots, partial_derivatives
 from intervalstats.models.intreg.mixed import convolution
 from intervalstats.models.intreg.mixed.convolution import Integrated
-from intervalstats.models.intreg.mixed.estimator import UNKNOWN, MixedEstimate, effect_columns
+from intervalstats.models.intreg.mixed.estimator import MixedEstimate
 from intervalstats.models.intreg.mixed.inference import MixedInference
 from intervalstats.models.intreg.mixed.posterior import Posterior, lookup
 from intervalstats.models.intreg.results import IntRegResults
@@ -90,25 +90,10 @@ class MixedPredictions(IntRegResults):
         return posterior.moments[1], posterior.sensitivity(self._root)
 
     def _given(self, x: Predictors) -> tuple[Predictors, Array, Array]:
-        """The rows with their known effects as an offset, their cells, and z for those effects."""
-        groups = self._fit.top.likelihood.groups
-        z, cell = effect_columns(x, groups.is_nested), np.zeros(len(x), int)
-        is_seen, offset = np.zeros(z.shape, bool), x.offset
-        if self._group == "known" and GROUP in x.row_data:
-            cell, is_seen[:] = lookup(groups, x.row_data[GROUP])
-        if is_seen.any():
-            shift = np.einsum("ij,ij->i", z * is_seen, self._posterior.moments[0][cell])
-            offset = shift if offset is None else offset + shift
-        unknown = ~is_seen & (self._group != "typical")
-        return replace(x, offset=offset, row_data={UNKNOWN: unknown}), cell, z * is_seen
+        return self._posterior.given(x, self._group)
 
     def _indices(self, x: Predictors) -> list[Array]:
-        """τ holds what is still unknown of the effects, which for a known group is little."""
-        x, cell, z = self._given(x)
-        mu, sigma, tau = self._fit.indices(x)
-        if z.any():
-            tau = np.sqrt(tau**2 + _quadratic(z, self._posterior.moments[1][cell]))
-        return [mu, sigma, tau]
+        return self._posterior.indices(x, self._group)
 
     def _point(self, x: Predictors) -> Array:
         return self._fit.outcome(*self._indices(x))

@@ -44,7 +44,8 @@ class MixedResults(MixedPredictions):
 
     ``resid``, ``impute`` and ``predict_conditional`` use the intervals of all the rows of a group.
     For new data, the last uses those in the new data alone. Folds and the bootstrap take whole
-    groups, so ``cross_validate`` and ``predict_interval`` are about new groups.
+    groups, so ``cross_validate`` and ``predict_interval`` are about new groups. With ``time`` or
+    lags they are about later rows of the known ones.
     """
 
     @property
