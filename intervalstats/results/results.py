@@ -22,7 +22,7 @@ from intervalstats.inference.held_out import Conformal
 from intervalstats.inference.linear import spans
 from intervalstats.inference.replicates import ByReplicates
 from intervalstats.inference.volatility import Volatility
-from intervalstats.report import tables
+from intervalstats.report import canvas, tables
 from intervalstats.report.canvas import Axes
 from intervalstats.report.plots import curve
 from intervalstats.report.summary import Summary
@@ -854,6 +854,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         matplotlib.axes.Axes
             The axes.
         """
+        ax = None if ax is None else canvas.axes(ax)  # a new figure waits until there is a forecast
         forecast = forecasts.forecast_of(self.model, self._later, steps, data, group)
         forecasts.require_one_series(forecast)
         alpha = checks.proportion("alpha", alpha)
