@@ -1,6 +1,7 @@
 """The choices of ``cov_type``: the sandwich's meat, its corrections and its degrees of freedom."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,25 @@ class Covariance:
         products = self._products(scores)
         return np.maximum(sum(np.einsum("ij,ij->j", left, right) for left, right in products), 0)
 
+    def moments(self, first: Array, second: Array) -> tuple[Array, Array, Array]:
+        """For each pair of columns of scores: the two variances, and the covariance."""
+        a, b = self._products(first), self._products(second)
+
+        def diagonal(lefts: list[tuple[Any, Any]], rights: list[tuple[Any, Any]]) -> Any:
+            pairs = zip(lefts, rights, strict=True)
+            return sum(np.einsum("ij,ij->j", left, right) for (left, _), (_, right) in pairs)
+
+        return np.maximum(diagonal(a, a), 0), np.maximum(diagonal(b, b), 0), diagonal(a, b)
+
+    @cached_property
+    def row_sizes(self) -> Array | None:
+        """If the rows count as independent, the a for which the meat is Σ aᵢ² scoresᵢ scoresᵢ'."""
+        design = self.sampling
+        if self.kind in ("cluster", "HAC") or (self.kind == "replicates" and design.replicates):
+            return None
+        # A repeated row adds its variance once for each copy.
+        return np.sqrt(design.weights) if design.is_frequency else design.weights
+
     def _products(self, scores: Any) -> list[tuple[Any, Any]]:
         """Pairs (A, B) whose products A'B add up to the meat."""
         design, n = self.sampling, len(self.sampling.weights)
@@ -94,8 +114,7 @@ class Covariance:
                 waves = self._slowest_waves(weighted)
                 return [(waves, waves * (design.duration / self.cosines))]
             return [(weighted, self._bartlett(weighted))]
-        if self.kind != "cluster":  # a repeated row adds its variance once for each copy
-            size = np.sqrt(design.weights) if design.is_frequency else design.weights
+        if (size := self.row_sizes) is not None:
             return [(weighted := scale_rows(size, scores), weighted)]
 
         stratum, drawn, copies = design.stratum_of_unit, design.units_by_stratum, design.copies

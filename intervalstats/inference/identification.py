@@ -293,7 +293,7 @@ class PartlyIdentified(Derived):
             found = self.range_of(Rowwise(self.estimate.outcome, rows))
             return np.hstack([found.ends(self.slack), found.limits(alpha, self.slack)])
 
-        return self.centre.projection.for_rows(x, columns)
+        return self.centre.projection.for_rows(x, columns, self.centre.inference.covariance)
 
     def band(self, x: Predictors, alpha: float, outcome: Outcome | None = None) -> Limits:
         low, high = self.ends_and_limits(x, alpha).T[2:]

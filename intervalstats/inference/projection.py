@@ -12,13 +12,17 @@ from intervalstats.arrays import Array, blocks
 from intervalstats.design.predictors import Predictors
 from intervalstats.errors import TooLargeError
 from intervalstats.inference.covariance import Covariance
+from intervalstats.resampling.parallel import shows_progress
 from intervalstats.solvers.duplicates import distinct_rows
+from intervalstats.solvers.signed_sums import share_visited, signed_sums
 from intervalstats.wording import count
 
-#: Every prediction reads every fitted row, so their product is limited.
+#: A prediction depends on every fitted row, so the pairs that must be visited are limited.
 MAX_PAIRS = 10**10
 #: A cᵢ below this share of the largest is zero, and lets no open end make a side infinite.
 _NEGLIGIBLE = 1e-9
+#: With more columns than this, there are too many third moments to save any time.
+_FEW = 5
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,6 @@ class HalfRange(NamedTuple):
     error: Array
     correlation: Array
 
-    @classmethod
-    def none(cls, size: int) -> "HalfRange":
-        return cls(np.zeros((size, 2)), np.zeros(size), np.zeros(size))
-
 
 @dataclass(frozen=True)
 class Projection:
@@ -84,6 +84,10 @@ class Projection:
         low, high = (np.where(np.isinf(end), np.nan, end) for end in (self.lower, self.upper))
         low, high = np.nan_to_num(np.fmin(low, high)), np.nan_to_num(np.fmax(low, high))
         return (low + high) / 2, (high - low) / 2
+
+    @cached_property
+    def _weighted_spreads(self) -> Array:
+        return self.map.shares * self._finite[1]
 
     @cached_property
     def _opened(self) -> Array:
@@ -105,12 +109,27 @@ class Projection:
     def ends(self, directions: Array) -> Array:
         """The least and the greatest c·y for each direction, shape (m, 2)."""
         sides = np.zeros((len(directions), 2))
-        for part in () if self.is_exact else self._batches(directions):
-            sides[part] = self._sides(self.map.pulls(directions[part]))
+        if 0 < (share := self._share_visited(len(directions))) < 1:
+            pulls = self.map.pulls(np.eye(directions.shape[1]))
+            farthest = signed_sums(directions, pulls, (pulls * self._weighted_spreads).T)
+            sides += (directions * farthest).sum(axis=1, keepdims=True)
+        elif share:
+            for part in self._batches(directions):
+                sides[part] = self._sides(self.map.pulls(directions[part]))
         return (directions @ self.map.coordinates(self._finite[0]))[:, None] + sides * [-1, 1]
 
+    def _share_visited(self, directions: int, covariance: Covariance | None = None) -> float:
+        """Of the pairs of a direction and a row: for the ends or, with a covariance, the errors."""
+        if self.is_exact:
+            return 0
+        k = self.map.z.shape[1]
+        has_moments = covariance is None or (
+            covariance.row_sizes is not None and type(self.map) is LinearMap and k <= _FEW
+        )
+        return share_visited(directions, k) if has_moments and not len(self._opened) else 1
+
     def _sides(self, c: Array) -> Array:
-        sides = np.repeat((np.abs(c) @ (self.map.shares * self._finite[1]))[:, None], 2, axis=1)
+        sides = np.repeat((np.abs(c) @ self._weighted_spreads)[:, None], 2, axis=1)
         if len(opened := self._opened):
             below, above = np.isinf(self.lower[opened]), np.isinf(self.upper[opened])
             sign = _signs(c)[:, opened]
@@ -120,22 +139,49 @@ class Projection:
 
     def reach(self, directions: Array, covariance: Covariance) -> HalfRange:
         """The reach in each direction, with its sandwich error before any correction."""
-        found = HalfRange.none(len(directions))
-        for part in () if self.is_exact else self._batches(directions):
-            c = self.map.pulls(directions[part])
-            central, outward = self._scores(c)
-            first, second, joint = (
-                covariance.variances(each.T) for each in (central, outward, central + outward)
-            )
-            found.sides[part], found.error[part] = self._sides(c), np.sqrt(second)
-            product = np.where(first * second > 0, np.sqrt(first * second), np.inf)
-            found.correlation[part] = np.clip((joint - first - second) / 2 / product, -1, 1)
-        return found._replace(error=found.error / covariance.sampling.weights.sum())
+        sides, moments = np.zeros((len(directions), 2)), np.zeros((3, len(directions)))
+        if 0 < (share := self._share_visited(len(directions), covariance)) < 1:
+            sides[:], moments = self._by_moments(directions, covariance.row_sizes)
+        elif share:
+            for part in self._batches(directions):
+                c = self.map.pulls(directions[part])
+                central, outward = self._scores(c)
+                sides[part] = self._sides(c)
+                moments[:, part] = covariance.moments(central.T, outward.T)
+        first, second = np.sqrt(np.maximum(moments[:2], 0))
+        correlation = np.clip(
+            moments[2] / np.where(first * second > 0, first * second, np.inf), -1, 1
+        )
+        return HalfRange(sides, second / covariance.sampling.weights.sum(), correlation)
+
+    def _by_moments(self, directions: Array, sizes: Any) -> tuple[Array, Array]:
+        """The reach, and the moments of ``_scores`` over independent rows, for many directions.
+
+        The scores are c r and c (σ s − z·γ), where σ = sign(c) and γ is the fit to σ s. Their
+        moments are polynomials in d and γ, whose coefficients are plain or signed sums over rows.
+        """
+        k, spr = directions.shape[1], self._finite[1]
+        pulls, (a, b) = self.map.pulls(np.eye(k)), np.triu_indices(k)
+        mixes = directions[:, a] * directions[:, b] * np.where(a == b, 1, 2)
+        squares, u = pulls[a] * pulls[b] * sizes**2, np.column_stack([self._resid, self.map.z])
+        terms = [
+            (pulls * self._weighted_spreads).T,
+            *((each * spr)[:, None] * u for each in squares),
+        ]
+        gamma, signed = np.hsplit(signed_sums(directions, pulls, np.hstack(terms)), [k])
+        signed = np.einsum("mq,mqj->mj", mixes, signed.reshape(*mixes.shape, -1))  # Σ c² σ s u
+        plain = np.tensordot(mixes, [u.T * each @ u for each in squares], 1)  # Σ c² u u'
+        fitted = np.einsum("mjk,mk->mj", plain[:, :, 1:], gamma)  # Σ c² u (z·γ)
+        second = mixes @ (squares @ spr**2) + ((fitted - 2 * signed)[:, 1:] * gamma).sum(axis=1)
+        moments = np.array([plain[:, 0, 0], second, (signed - fitted)[:, 0]])
+        return (directions * gamma).sum(axis=1, keepdims=True), moments
 
     def _scores(self, c: Array) -> tuple[Array, Array]:
         """Each row's influence on c·mid and on the reach, which is the fit to sign(c) · spr."""
         outward = _signs(c) * self._finite[1]
-        return c * self._resid, c * (outward - self.map.fitted(outward))
+        outward -= self.map.fitted(outward)
+        outward *= c
+        return c * self._resid, outward
 
     def scores(self, directions: Array) -> Array:
         """Each row's influence on all the lower ends, then the upper, per share of the weight."""
@@ -149,19 +195,32 @@ class Projection:
             scores[:, part] = central - outward, central + outward
         return scores.reshape(2 * m, n).T
 
-    def for_rows(self, x: Predictors, compute: Callable[[Predictors], Array]) -> Array:
-        """``compute`` on each distinct row of x once, a few thousand rows at a time."""
+    @shows_progress("Prediction")
+    def for_rows(
+        self,
+        x: Predictors,
+        compute: Callable[[Predictors], Array],
+        covariance: Covariance | None = None,
+    ) -> Array:
+        """``compute`` on each distinct row of x once, in as many parts as memory needs.
+
+        If it needs errors, give their covariance.
+        """
         offset = np.zeros(len(x)) if x.offset is None else x.offset
         first, place = distinct_rows([offset, *x.lower.T]) or (np.arange(len(x)), slice(None))
-        if len(first) * len(self.lower) > MAX_PAIRS:
+        n, k = self.map.z.shape
+        share = self._share_visited(len(first), covariance)
+        if len(first) * n * share > MAX_PAIRS:
             raise TooLargeError(
-                f"Bounds for {len(first):,} distinct rows from a fit to {len(self.lower):,} rows "
-                f"take more than the limit of {MAX_PAIRS:.0e} pairs. Predict for fewer rows."
+                f"Each prediction's range depends on all {n:,} fitted rows, so {len(first):,} "
+                f"distinct rows would take minutes. Pass at most {MAX_PAIRS // n:,} rows at a "
+                "time, as data. The resid and fittedvalues of bounds need all the rows at once; "
+                "those of least squares on the mids, which is cm, take no time."
             )
-        parts = blocks(len(first), max(self.map.z.shape[1], 1024), cells=2**22)
+        parts = blocks(len(first), 16 if 0 < share < 1 else max(k, 1024), cells=2**22)
         return np.concatenate([compute(x.take(first[part])) for part in parts])[place]
 
 
 def _signs(c: Array) -> Array:
-    size = np.abs(c)
-    return np.sign(c) * (size > _NEGLIGIBLE * size.max(axis=1, keepdims=True))
+    least = _NEGLIGIBLE * np.maximum(c.max(axis=1), -c.min(axis=1))[:, None]
+    return (c > least).view(np.int8) - (c < -least).view(np.int8)

@@ -18,11 +18,12 @@ from intervalstats.inference.covariance import Covariance
 from intervalstats.inference.estimate import Equation, Estimate, Influence
 from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.function import Line, Outcome, Parameters, RegressionFunction
+from intervalstats.inference.held_out import Conformal
 from intervalstats.inference.identification import Centre, EstimatedRange, PartlyIdentified
 from intervalstats.inference.projection import HalfRange, LinearMap, Projection
 from intervalstats.inference.replicates import ByReplicates
 from intervalstats.models.base import model_class, require_bounded
-from intervalstats.models.hidden_point import PointEstimator, PointModel, line_of
+from intervalstats.models.hidden_point import MidsEstimator, PointEstimator, PointModel, line_of
 from intervalstats.models.slack import SlackResults, breakdown_note
 from intervalstats.report import tables
 from intervalstats.report.cells import Cell, Numbers, figure
@@ -73,6 +74,21 @@ class BoundsEstimate(Estimate):
     def light(self) -> Estimate:
         """Without the projection, which holds a copy of the rows."""
         return Estimate(self.equations, Line())
+
+    def centre(self) -> Estimate:
+        """The line half way between the bounds, which is least squares on the mids."""
+        lower, upper = self.equations.values()
+        return Estimate({"": replace(lower, coef=(lower.coef + upper.coef) / 2)}, Line())
+
+
+class _AroundCentre(Conformal):
+    """Margins around the centre, whose held-out errors take no time, stretched to the bounds."""
+
+    def limits(self, estimate: Any, x: Predictors, *rest: Any, **options: Any) -> Array:
+        ends = np.hstack(
+            [super().limits(estimate.centre(), x, *rest, **options), estimate.predict(x)]
+        )
+        return np.column_stack([ends.min(axis=1), ends.max(axis=1)])
 
 
 class _EndInference(Derived):
@@ -203,6 +219,12 @@ class BoundsResults(SlackResults["Bounds", BoundsEstimate]):
         sample = self.model.sample
         return self._by_row(np.column_stack([sample.lower, sample.upper]) - self._fitted[:, ::-1])
 
+    @cached_property
+    def _conformal(self) -> Conformal:
+        own, sampling = self.model.estimator, self._inference.covariance.sampling
+        mids = MidsEstimator(splitting=own.splitting, n_jobs=own.n_jobs)
+        return _AroundCentre.of(mids, self.model.design, sampling)
+
     def conf_int(self, alpha: float = 0.05, slack: float = 1) -> pd.DataFrame:
         """Give Imbens–Manski confidence limits for the coefficients.
 
@@ -303,9 +325,7 @@ class BoundsEstimator(PointEstimator[BoundsEstimate]):
 
     def losses(self, estimate: BoundsEstimate, sample: Sample, tau: float) -> dict[str, Array]:
         """Score the centre of the bounds, since a wide interval would hit by its width alone."""
-        lower, upper = estimate.equations.values()
-        centre = Estimate({"": replace(lower, coef=(lower.coef + upper.coef) / 2)}, Line())
-        return super().losses(cast(BoundsEstimate, centre), sample, tau)
+        return super().losses(cast(BoundsEstimate, estimate.centre()), sample, tau)
 
 
 @model_class

@@ -82,3 +82,46 @@ def test_a_sparse_factor_gives_the_answer_of_its_dense_indicators(design):
     ):
         close(found(sparse), found(dense), 1e-7)
     close(sparse.bse.to_numpy().T.ravel() ** 2, np.diag(sparse.cov_params()))
+
+
+def many_rows(seed, n=3000):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": rng.standard_t(3, n), "z": rng.exponential(size=n) + 1e4})
+    y, g = data.x + rng.normal(size=n), rng.choice([*"ab"], n)
+    return data.assign(lo=np.floor(y), hi=np.floor(y) + rng.integers(3, size=n), g=g)
+
+
+@pytest.mark.parametrize("terms", ["x", "0 + x", "x + z", "g * x", "x + offset(z)"])
+@pytest.mark.parametrize("weights", [None, "sampling", "frequency", "clusters"])
+def test_many_predictions_at_once_are_those_of_a_few_at_a_time(terms, weights):
+    """Only the former share their sums over the rows."""
+    data, new = many_rows(0, 150), many_rows(1)
+    design = {"weights": np.arange(150) % 3 + 1, "weight_type": weights} if weights else {}
+    design = {"groups": np.arange(150) // 5} if weights == "clusters" else design
+    fit = ismf.bounds(f"[lo, hi] ~ {terms}", data, **design).fit()
+    few = fit.get_prediction(new[::30]).summary_frame()
+    close(fit.get_prediction(new).summary_frame()[::30], few, 1e-7)
+    close(fit.predict(new)[::30], few[["lower", "upper"]])
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "polynomial", "degree": 2}])
+def test_so_are_the_ranges_of_a_support_vector_fit(options):
+    fit, new = ismf.svr("[lo, hi] ~ x", many_rows(0, 150), lam=0.1, **options).fit(), many_rows(1)
+    close(fit.predict_range(new)[::30], fit.predict_range(new[::30]))
+
+
+def test_too_many_predictions_are_refused_with_advice_that_works(monkeypatch):
+    monkeypatch.setattr("intervalstats.inference.projection.MAX_PAIRS", 10_000)
+    data = many_rows(0, 200)
+    fit = ismf.bounds("[lo, hi] ~ x", data).fit()
+    with pytest.raises(ism.TooLargeError, match=r"at most 50 rows.*cm"):
+        _ = fit.resid
+    assert len(fit.predict(data[:50])) == len(fit.predict_interval(data[:50])) == 50
+
+
+def test_a_prediction_interval_holds_new_rows_and_the_bounds():
+    fit, new = ismf.bounds("[lo, hi] ~ x", many_rows(0)).fit(), many_rows(1)
+    new.loc[0, "x"] = 1000
+    limits, bounds = fit.predict_interval(new), fit.predict(new)
+    assert 0.93 < ((limits.lower <= new.lo) & (new.hi <= limits.upper)).mean() < 0.97
+    assert ((limits.lower <= bounds.lower) & (bounds.upper <= limits.upper)).all()
