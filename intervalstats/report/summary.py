@@ -3,7 +3,7 @@
 import csv
 import io
 import textwrap
-from dataclasses import InitVar, dataclass, field
+from dataclasses import InitVar, dataclass, field, replace
 from itertools import zip_longest
 from typing import Any
 
@@ -62,12 +62,16 @@ class Summary:
         str
             What ``print`` shows.
         """
-        facts = self._fact_rows()
+        facts, above = self._fact_rows(), []
+        if facts and len(self._lines(facts, _FACTS, 0)[0]) > _WIDTH + 2 and self.facts[0]:
+            (label, name), *others = self.facts[0]  # a long response gets a line of its own
+            above = [f"{label}:  {cells.as_text(name)}"]
+            facts = replace(self, facts=(others, self.facts[1]))._fact_rows()
         blocks = [(facts, _FACTS)] * bool(facts) + [
             ([list(table.header), *table.rows], table.aligns) for table in self.tables
         ]
         width = max([_WIDTH, *(len(self._lines(*block, 0)[0]) for block in blocks)])
-        lines = [cells.as_text(self.title).center(width), "=" * width]
+        lines = [cells.as_text(self.title).center(width), "=" * width, *above]
         for rows, aligns in blocks:
             laid = zip(rows, self._lines(rows, aligns, width), strict=True)
             body = [line if row else "-" * width for row, line in laid]
