@@ -32,18 +32,23 @@ def lines(rng):
     return found
 
 
-def bands(rng):
+def bands(rng, n=100, kernels=("gaussian", "adaptive")):
     found = {}
     for name, curve in CURVES.items():
-        x = rng.uniform(-3, 3, 100)
-        data = {"x": x, "y": curve(x) + rng.normal(0, 0.5, 100)}
-        for kernel in ("gaussian", "adaptive"):
+        x = rng.uniform(-3, 3, n)
+        data = {"x": x, "y": curve(x) + rng.normal(0, 0.5, n)}
+        for kernel in kernels:
             fit = ismf.svr("y ~ x", data, kernel=kernel).fit().bootstrap(REPS)
             low, high = fit.get_prediction({"x": GRID}).conf_int().to_numpy().T
-            held, label = (low <= curve(GRID)) & (curve(GRID) <= high), f"Band, {name}, {kernel}"
+            held = (low <= curve(GRID)) & (curve(GRID) <= high)
+            label = f"Band, {n} rows, {name}, {kernel}"
             found |= {label: held.mean(), f"{label}, at 0": held[len(GRID) // 2]}
             found[f"{label}, width"] = np.mean(high - low)
     return found
 
 
-STUDIES = (lines, bands)
+def bands_on_more_rows(rng):
+    return bands(rng, 500, ["gaussian"])
+
+
+STUDIES = (lines, bands, bands_on_more_rows)

@@ -19,6 +19,7 @@ from intervalstats.inference.statistics import Contrast, Rowwise, Statistic
 from intervalstats.models.svr.smoother import Smoother
 from intervalstats.resampling.bootstrap import Scheme
 from intervalstats.sampling import Sampling
+from intervalstats.solvers.duplicates import distinct_rows
 
 #: The tip of a peak stands about this many times as high as the mean of the rows around it.
 _TIP = 2
@@ -37,17 +38,25 @@ class Residuals:
         """The squared mean of the residuals near each row, less what chance explains.
 
         A kernel that suits most of a curve can pass over a narrow peak, and only these show that.
+        The window spans n^(4/5) / 20 distinct rows, so that it shrinks at a smoother's usual rate.
+        More rows give chance more windows to stand out in, and so the allowance for it grows.
         """
         design, found = self.sampling, np.empty(len(x))
-        nearest = min(round(len(self.x) ** 0.5 / 5), len(self.x) - 1)
-        squares = _variance_weights(design)
-        for rows in blocks(len(x), len(self.x)):
-            distance = cdist(x[rows], self.x, "sqeuclidean")
+        first, place = (
+            distinct_rows([np.zeros(len(self.x)), *self.x.T]) or (np.arange(len(self.x)),) * 2
+        )
+        points, weights = self.x[first], np.bincount(place, design.weights)
+        sums = np.bincount(place, design.weights * self.values)
+        chance = self.noise * np.bincount(place, _variance_weights(design))
+        chance *= 1 + 2 * np.log(max(design.size / 100, 1))
+        nearest = round(len(points) ** 0.8 / 20)
+        for rows in blocks(len(x), len(points)):
+            distance = cdist(x[rows], points, "sqeuclidean")
             window = np.partition(distance, nearest, axis=1)[:, [nearest]] + 1e-12
             near = np.exp(-np.minimum(distance / window, 50))
-            excess = (near @ (design.weights * self.values)) ** 2
-            excess -= self.noise * (near**2 @ squares)
-            found[rows] = np.maximum(excess, 0) / (near @ design.weights) ** 2
+            found[rows] = (
+                np.maximum((near @ sums) ** 2 - near**2 @ chance, 0) / (near @ weights) ** 2
+            )
         return found
 
 
