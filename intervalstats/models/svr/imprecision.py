@@ -287,8 +287,8 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
         if self._fit.equations and (taken := self._smoother.shrinkage()).max() > _NOTICEABLE:
             names = listing([name for _, name in compress(self._fit.keys, taken > _NOTICEABLE)], 3)
             notes.append(
-                f"The penalty pulls the estimate and the range of {names} towards zero, by up to "
-                f"{taken.max():.0%}. The confidence limits allow for that."
+                f"The penalty pulls {names} towards zero, by up to {taken.max():.0%}. That narrows "
+                "any range too, but not the confidence limits."
             )
         return notes
 

@@ -33,7 +33,7 @@ def coefficients(
         own = {
             "unpenalised": _figures(found.centre + unknown),
             "std err": _figures(found.error + unknown),
-            "P>|t|": _figures(found.test(0)[1] + unknown, ".3f"),
+            "P>|t|": _figures(found.test(0, slack=0)[1] + unknown, ".3f"),
         }
         note = "The errors, tests and limits are those of the fit without the penalty."
         return _table(first | own | limits), [note]
@@ -51,7 +51,7 @@ def coefficients(
     if max(map(len, Summary("", [table]).as_text().splitlines())) > _MOST_CHARACTERS:
         return _table(first | last), notes  # tidy() and param_ranges still have the range
     note = "The range is how far the hidden values could move a squared-loss fit."
-    return table, [note, *notes]
+    return table, [" ".join([note, *notes])]
 
 
 def _range(tidy: pd.DataFrame) -> Columns:
