@@ -49,8 +49,12 @@ fits = four_fits(survey, "educ", limit=200)
 print(ism.compare(fits, statistics=["Rows used"], digits=2))
 
 # %% [markdown]
-# The three single numbers disagree, and all lie within the bounds. The picture shows every
-# least-squares line that the brackets allow, with sampling error added outside.
+# The three single slopes disagree, and all lie within the bounds. Minimin's confidence limits are
+# infinite, because it was given no limit and an income in the open bracket could be anything. The
+# notes also warn that incomes are not normal, so `intreg` needs another distribution here.
+#
+# The picture shows the region of all the least-squares lines that the brackets and the limit allow,
+# with sampling error added outside.
 
 # %%
 ax = fits["bounds"].plot()
@@ -63,6 +67,7 @@ plt.show()
 #
 # Real data cannot say who is right, so we make our own. The true slope is 15. We hide each income
 # in one of five brackets, once with normal errors and once with skewed errors of the same variance.
+# Both outer brackets are open, so midpoints and bounds get the limits −50 and 200.
 
 # %%
 EDGES = [-np.inf, 25, 50, 75, 100, np.inf]
@@ -96,7 +101,7 @@ for ax, (name, error) in zip(axes, ERRORS.items(), strict=True):
     ax.set(title=name, xlabel="estimated slope", yticks=range(5), yticklabels=list(estimates))
     means[name] = estimates.mean()
 axes[0].invert_yaxis()
-print(pd.DataFrame(means).round(1))
+print("The mean slope in 100 samples", pd.DataFrame(means).round(1), sep="\n")
 plt.show()
 
 # %% [markdown]
@@ -107,7 +112,7 @@ plt.show()
 # - **The bounds** hold the truth in both cases, and are wide. That width is what the brackets
 #   cost you; every narrower answer buys its precision with an assumption.
 #
-# Report `intreg`, and report the bounds beside it.
+# Report `intreg`, with a distribution that passes its checks, and report the bounds beside it.
 #
 # ## Exercises
 #

@@ -19,7 +19,6 @@ import intervalstats.formula.api as ismf
 
 wine = ism.datasets.load_wine()
 FORMULA = "[ql, qh] ~ alcohol"
-print(ismf.svr(FORMULA, wine).fit().summary())
 
 # %% [markdown]
 # ## Two rules
@@ -51,14 +50,16 @@ AXES = {"xlim": (8, 15), "ylim": (0, 10), "xlabel": "alcohol (% vol.)", "ylabel"
 def paper_figure(ax, number, title):
     ax.set(**AXES, title=f"Figure {number}: {title}")
     Path("figures").mkdir(exist_ok=True)
-    plt.savefig(f"figures/wine_{number}.png", dpi=150)
+    plt.savefig(path := f"figures/wine_{number}.png", dpi=150)
+    print(f"The paper's Figure {number} ({title}) is in {path}")
     plt.show()
 
 
 paper_figure(line.model.plot(), 1, "the red wines")
 
 # %%
-paper_figure(line.plot(show_range=False), 2, "linear kernel, squared loss, λ = 0.0001")
+paper_figure(line.plot(show_range=False), 2, "linear kernel, squared loss")
+print("  Minimax line, lambda = 1e-4: quality = {:.4f} + {:.4f} * alcohol".format(*line.params))
 
 # %% [markdown]
 # Figure 3 drops the straight line for a Gaussian kernel, $k(x, x') = \exp(-(x - x')^2 / \sigma^2)$,
@@ -67,7 +68,11 @@ paper_figure(line.plot(show_range=False), 2, "linear kernel, squared loss, λ = 
 # %%
 curve = ismf.svr(FORMULA, wine, loss="absolute", kernel="gaussian", sigma=1, lam=1e-6, scale=False)
 curve = curve.fit()
-paper_figure(curve.plot(show_range=False), 3, "Gaussian kernel, absolute loss, λ = 0.000001")
+paper_figure(curve.plot(show_range=False), 3, "Gaussian kernel, absolute loss")
+at = np.arange(9.0, 15.0)
+print("  Minimax curve, lambda = 1e-6, sigma = 1:")
+print("    alcohol", *(f"{x:6.0f}" for x in at))
+print("    quality", *(f"{y:6.3f}" for y in curve.predict({"alcohol": at})))
 
 # %% [markdown]
 # Quality rises with alcohol wherever there are many wines. The steps appear because the absolute
@@ -77,13 +82,12 @@ paper_figure(curve.plot(show_range=False), 3, "Gaussian kernel, absolute loss, �
 # ## The representer theorem
 #
 # The theorem says that the whole curve is determined by one number $\alpha_i$ for each wine. These
-# are the fit's `dual_coef`, so we can rebuild the curve from the kernel alone.
+# are the fit's `dual_coef`, so we can rebuild the curve's values above from the kernel alone.
 
 # %%
-at = np.array([9.0, 11.0, 13.0])
 kernel = np.exp(-((at[:, None] - wine.alcohol.to_numpy()) ** 2))
-print("rebuilt:  ", (kernel @ curve.dual_coef).round(3))
-print("predicted:", curve.predict({"alcohol": at}).to_numpy().round(3))
+print("  The same curve, rebuilt by the representer theorem:")
+print("    quality", *(f"{y:6.3f}" for y in kernel @ curve.dual_coef))
 
 # %% [markdown]
 # ## The residuals have two distribution functions
@@ -98,14 +102,16 @@ f = line.fittedvalues
 nearest, farthest = (f - f.clip(wine.ql, wine.qh)).abs(), np.maximum(wine.qh - f, f - wine.ql)
 sizes = np.linspace(0, 3, 301)
 above, below = ([np.mean(r <= size) for size in sizes] for r in (nearest, farthest))
+plt.figure()
 plt.fill_between(sizes, below, above, color="#0072b2", alpha=0.15, label="p-box")
 plt.plot(sizes, above, color="#0072b2", label="distance to the nearest point")
 plt.plot(sizes, below, color="#d55e00", label="distance to the farthest point")
 plt.gca().set(xlabel="size of the residual", ylabel="share of the wines")
 plt.legend(loc="lower right")
 plt.show()
-print(f"By hand:     {np.mean(nearest**2):.4f} and {np.mean(farthest**2):.4f}")
-print(f"risk_bounds: {line.risk_bounds.lower:.4f} and {line.risk_bounds.upper:.4f}")
+print("\nThe lower and the upper risk of the minimax line")
+print(f"  By hand:     {np.mean(nearest**2):.4f} and {np.mean(farthest**2):.4f}")
+print(f"  risk_bounds: {line.risk_bounds.lower:.4f} and {line.risk_bounds.upper:.4f}")
 
 # %% [markdown]
 # ## Why the predictors must be points
@@ -117,6 +123,7 @@ print(f"risk_bounds: {line.risk_bounds.lower:.4f} and {line.risk_bounds.upper:.4
 
 # %%
 b = np.linspace(-2, 2, 201)
+plt.figure()
 plt.plot(b, (1 - b) ** 2, color="0.5", linestyle="--", label="x = 1")
 plt.plot(b, np.maximum(1 - np.abs(b), 0) ** 2, color="#d55e00", label="x in [-1, 1]")
 plt.gca().set(xlabel="slope b", ylabel="lower risk", ylim=(-0.05, 2))
@@ -126,16 +133,17 @@ plt.show()
 # %% [markdown]
 # ## A table of the fits
 #
-# The lower and upper risks bracket the risk that the hidden qualities would give. Each rule wins
-# on its own criterion.
+# The lower and upper risks bracket the risk that the hidden qualities would give. For either loss,
+# each rule wins on its own criterion.
 
 # %%
-fits = {
-    f"{rule}, {loss[:2]}.": ismf.svr(FORMULA, wine, rule, loss, lam=1e-4, scale=False).fit()
-    for loss in ("squared", "absolute")
-    for rule in ("minimax", "minimin")
-}
-print(ism.compare(fits, statistics=["Lower risk", "Upper risk", "Support vectors"]))
+lines = {}
+for loss in ("squared", "absolute"):
+    for rule in ("minimax", "minimin"):
+        each = ismf.svr(FORMULA, wine, rule, loss, lam=1e-4, scale=False).fit()
+        lines[f"{rule}, {loss} loss"] = [*each.params, *each.risk_bounds]
+table = pd.DataFrame(lines, ["intercept", "slope", "lower risk", "upper risk"]).T
+print("\nThe line under each rule and loss", table.round(4), sep="\n")
 
 # %% [markdown]
 # ## What the intervals leave open
@@ -147,13 +155,14 @@ print(ism.compare(fits, statistics=["Lower risk", "Upper risk", "Support vectors
 
 # %%
 fit = ismf.svr(FORMULA, wine).fit()
+print("\nThe default fit, with a tuned penalty", fit.summary(), sep="\n")
 fit.plot().set(xlabel="alcohol (% vol.)", ylabel="quality")
 plt.show()
 
 # %% [markdown]
 # The dashed lines add sampling error, which is slight. The range is far wider, and more wines would
-# not narrow it. It just includes a slope of zero, which needs every weak wine to be at the top of
-# its interval and every strong wine at the bottom. How far-fetched is that?
+# not narrow it. It just includes a slope of zero, which needs nearly every weak wine at the top of
+# its interval and nearly every strong wine at the bottom. How far-fetched is that?
 #
 # The *slack* is the share of its half-width by which a hidden quality may lie, on average, from its
 # mid. The *breakdown* is the slack at which the confidence limits reach zero.
@@ -161,23 +170,30 @@ plt.show()
 # %%
 fit.plot_sensitivity("alcohol")
 plt.show()
-print(fit.conf_int(slack=0.5).round(2))
+print("\n95% confidence limits for the slope")
+for slack in (1, 0.5, 0):
+    print(
+        "  slack {:3}: {:5.2f} to {:.2f}".format(slack, *fit.conf_int(slack=slack).loc["alcohol"])
+    )
 
 # %% [markdown]
 # The qualities must lie 86% of the way to their least favourable ends before the sign is in doubt.
-# With all 11 predictors every range includes zero, but the breakdown still ranks them.
+# With all 11 predictors every range includes zero, but the breakdown still ranks them. It is 0 for
+# the six whose sign even the mids leave open.
 
 # %%
 predictors = wine.columns.difference(["quality", "ql", "qh"])
 everything = ismf.svr(f"[ql, qh] ~ {' + '.join(predictors)}", wine).fit()
+print("\nThe breakdown of each predictor, in a fit to all 11")
 print(everything.breakdown[predictors].sort_values(ascending=False).round(2).to_string())
 
 # %% [markdown]
-# `intreg` closes the range by assuming that the errors are normal. Its small standard error is
-# worth as much as that assumption.
+# `intreg` closes the range by assuming that the errors are normal. Its narrow limits are worth
+# as much as that assumption, which its own summary doubts for these wines.
 
 # %%
-print(ism.compare({"svr": fit, "intreg": ismf.intreg(FORMULA, wine).fit()}, ["Rows used"]))
+low, high = ismf.intreg(FORMULA, wine).fit().conf_int().loc["alcohol"]
+print(f"\n95% confidence limits for the slope under normal errors: {low:.2f} to {high:.2f}")
 
 # %% [markdown]
 # ## As the intervals widen
@@ -217,15 +233,18 @@ plt.show()
 
 # %%
 median = ismf.svr("quality ~ alcohol", wine, loss="absolute", lam=1e-4).fit()
-print(f"Plateau: {slopes.minimax.iloc[-1]:.4f}. Median line: {median.params['alcohol']:.4f}.")
+print("\nThe slope as the intervals widen")
+print(f"  Minimax at radius 2: {slopes.minimax.iloc[-1]:.4f}")
+print(f"  The median line:     {median.params['alcohol']:.4f}")
 
 # %% [markdown]
 # Under minimin, every wine that the line hits stops counting. The fit rests on ever fewer extreme
-# wines, until a flat line hits them all and **the penalty alone decides**. The summary says so.
+# wines, until a flat line hits them all and **the penalty alone decides**. Its summary says so.
 
 # %%
 wide = ismf.svr("[quality - 3, quality + 3] ~ alcohol", wine, "minimin").fit()
-print(*(note for note in wide.summary().notes if "penalty alone" in note))
+print(f"  Minimin at radius 3: {abs(wide.params['alcohol']):.4f}")
+print("\nThe paper's figures are figures/wine_1.png, wine_2.png and wine_3.png.")
 
 # %% [markdown]
 # ## Exercises

@@ -338,6 +338,9 @@ class Bounds(PointModel[BoundsEstimator, BoundsResults]):
     .. math:: c \cdot \operatorname{mid} y \;\pm\; |c| \cdot \operatorname{spr} y
 
     (Beresteanu and Molinari 2008). Confidence intervals follow Imbens and Manski (2004).
+    Tests, marginal effects and bands always come from the formula, with the clusters of any
+    bootstrap. A joint test takes the values within the bounds that are nearest to the hypothesis,
+    which is conservative. ``predict_interval`` widens the centre of the bounds.
 
     Parameters
     ----------

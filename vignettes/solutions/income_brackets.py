@@ -10,13 +10,15 @@ for name, rows in (("all rows", large), ("without the top", large[np.isfinite(la
     print(f"{name}: {ismf.intreg('[lo, hi] ~ x', rows).fit().params['x']:.1f}")
 
 # %% [markdown]
-# **2.** The upper bound grows quickly with the limit, and the lower one falls slowly. The sign is
-# in doubt only if incomes in the top bracket may be above a million dollars.
+# **2.** The upper bound grows quickly with the limit, and the lower one falls slowly. The bounds
+# include zero only if the limit is over a million dollars. With sampling error, a million is enough
+# to leave the sign in doubt: the breakdown falls below 1.
 
 # %%
 for limit in (120, 200, 500, 1000, 2000):
     fit = ismf.bounds("[lo, np.minimum(hi, limit)] ~ educ", survey).fit()
-    print(limit, fit.params.loc["educ"].round(1).tolist())
+    (low, high), breakdown = fit.params.loc["educ"], fit.breakdown["educ"]
+    print(f"Limit {limit}: slope {low:.1f} to {high:.1f}, breakdown {breakdown:.2f}")
 
 # %% [markdown]
 # **3.** With five brackets, very little: the set of lines that it cannot rule out is huge, since

@@ -7,7 +7,7 @@
 # %%
 for response in ("[ql, qh]", "quality"):
     fit = ismf.svr(f"{response} ~ alcohol", wine, loss="absolute", lam=1e-4, scale=False).fit()
-    print(fit.params.round(4).to_dict())
+    print("{}: {:.4f} + {:.4f} * alcohol".format(response, *fit.params))
 
 # %% [markdown]
 # **2.** They do not. Beyond the last wines a Gaussian fit falls back towards the mean, so the

@@ -66,7 +66,8 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
         """How far each coefficient can move as the hidden values move within their intervals.
 
         The columns are ``lower`` and ``upper``. They are exact for the squared loss with
-        ``epsilon=0``. For any other loss they are those of the squared loss at the same ``lam``.
+        ``epsilon=0``. For any other loss they are those of the squared loss at the same ``lam``,
+        and the fit can lie outside them. Not every combination from several ranges is possible.
         """
         self._require_coefficients()
         return pd.DataFrame(self._ranges, self._term_index(), ["lower", "upper"], copy=True)
@@ -126,7 +127,8 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
     def bse(self) -> pd.Series:
         """How much the rule's own coefficients vary between samples, after :meth:`bootstrap`.
 
-        A coefficient over this error is no test for the hidden values. See ``breakdown``.
+        A coefficient over this error is no test for the hidden values. See ``breakdown``. The
+        rule's own replicates are drawn when they are first needed, so this can take some time.
         """
         self._require_coefficients()
         if self._inference.is_own:
