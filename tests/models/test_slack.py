@@ -148,3 +148,22 @@ def test_a_one_sided_limit_is_that_of_the_interval(model, data):
     prediction = model("[lo, hi] ~ x", data).fit().get_prediction()
     both, upper = (prediction.summary_frame(side=side).iloc[:, -1] for side in ("both", "upper"))
     close(upper, both)
+
+
+def test_a_long_response_does_not_widen_the_summary():
+    formula = "[income_lo, np.minimum(income_hi, 200000)] ~ educ"
+    text = str(ismf.svr(formula, ism.datasets.load_income(), lam=1e-3).fit().summary())
+    assert max(map(len, text.splitlines())) <= 80 and formula.partition(" ~")[0] in text
+
+
+def test_the_unpenalised_fit_has_its_own_pvalue(wine):
+    fit = ismf.svr("quality ~ alcohol", wine[:30], lam=1).fit(cov_type="HC3", use_t=True)
+    plain = smf.ols("quality ~ alcohol", wine[:30]).fit(cov_type="HC3", use_t=True)
+    assert fit.params["Intercept"] > 0 > plain.params["Intercept"]
+    close(printed(fit.summary())["Intercept"][3], plain.pvalues["Intercept"], 1e-3)
+
+
+def test_chance_and_ties_leave_a_band_smooth(wine):
+    fit = ismf.svr(WINES, wine, kernel="gaussian", lam=0.01, sigma=1).fit().bootstrap(50)
+    limits = fit.get_prediction({"alcohol": np.arange(9, 13, 0.02)}).conf_int()
+    assert limits.diff().abs().max(axis=None) < 0.06
