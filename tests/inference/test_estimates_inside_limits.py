@@ -39,6 +39,27 @@ def test_intreg(dist, seed):
         assert inside(effects["dy/dx"], effects.filter(like="Conf"))
 
 
+@pytest.mark.parametrize(
+    ("name", "terms"), [("phreg", "x + g"), ("ordinal", "x + g"), ("intreg", "x + (1 | unit)")]
+)
+@seeds(4)
+def test_free_baselines_and_random_effects(name, terms, seed):
+    data = skewed_brackets(seed)
+    fit = getattr(ismf, name)(f"[lo, hi] ~ {terms}", data.assign(unit=data.index // 4)).fit()
+    assert inside(fit.params, fit.conf_int())
+    if name == "intreg":
+        assert inside(fit.predict(), fit.get_prediction().conf_int())
+
+
+@seeds(2)
+def test_range_svr(seed):
+    data = skewed_brackets(seed).replace(np.inf, 7)
+    fit = ismf.range_svr("[lo, hi] ~ x", data, kernel="gaussian", cv=2).fit().bootstrap(8)
+    frame = fit.get_prediction().summary_frame()
+    for end in ("lower", "upper"):
+        assert inside(frame[end], frame.filter(like=f"{end}_ci"))
+
+
 @seeds(6)
 def test_lir(seed):
     data = skewed_brackets(seed)[:40]

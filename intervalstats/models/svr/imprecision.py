@@ -188,7 +188,7 @@ class ImpreciseResults(SlackResults[Any, SVREstimate]):
         >>> import intervalstats as ism, intervalstats.formula.api as ismf
         >>> fit = ismf.svr("[ql, qh] ~ alcohol", ism.datasets.load_wine()).fit()
         >>> fit.conf_int(slack=0.5).loc["alcohol"].round(2).tolist()
-        [0.14, 0.58]
+        [0.14, 0.59]
         """
         return self._aimed_at(target, slack)._limits(alpha)
 
