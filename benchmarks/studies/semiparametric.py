@@ -1,7 +1,8 @@
 """Intervals and tests of `phreg`, `ordinal`, `ecdf` and `rank_test`.
 
 The baseline has two humps, so no distribution of `intreg` fits: α(y) = 2 log y + 0.9 sin(2 log y).
-A design says how the values are seen, and has 100 rows unless its name says otherwise.
+A design says how the values are seen. It has 100 rows unless its name says otherwise, 300 with
+clusters, and 200 with unequal censoring.
 """
 
 import numpy as np
