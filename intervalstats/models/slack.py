@@ -1,5 +1,6 @@
 """What the results of ``svr`` and ``bounds`` share: the slack, and how much a sign can bear."""
 
+from collections.abc import Callable
 from copy import copy
 from typing import Any, Self
 
@@ -66,6 +67,37 @@ class SlackResults(Results[M, E]):
         if the sign needs no assumption.
         """
         return pd.Series(self._range.breakdown(0.05), self._names, name="breakdown")
+
+    def t_test(self, r_matrix: Any, *, slack: float = 1) -> Any:
+        """As :meth:`Results.t_test`, for the worst case that ``slack`` allows."""
+        return self._worst_case(slack, lambda fit: Results.t_test(fit, r_matrix))
+
+    def wald_test(self, r_matrix: Any, *, slack: float = 1, **options: Any) -> Any:
+        """As :meth:`Results.wald_test`, for the worst case that ``slack`` allows."""
+        return self._worst_case(slack, lambda fit: Results.wald_test(fit, r_matrix, **options))
+
+    def wald_test_terms(self, *arguments: Any, slack: float = 1, **options: Any) -> Any:
+        """As :meth:`Results.wald_test_terms`, for the worst case that ``slack`` allows."""
+        return self._worst_case(
+            slack, lambda fit: Results.wald_test_terms(fit, *arguments, **options)
+        )
+
+    def _worst_case(self, slack: float, make: Callable[[Self], Any]) -> Any:
+        """A test that says what it assumes, since a bare p-value near 1 reads as "no effect"."""
+        from intervalstats.results.noted import noted
+
+        test, sample = make(self._assuming(slack)), self.model.sample
+        if (sample.lower == sample.upper).all():
+            return test
+        where = f"that slack={slack:g} allows" if slack < 1 else "within their intervals"
+        return noted(
+            test,
+            f"This tests the least favourable hidden values {where}. A large p-value says that "
+            "such values could hide an effect, and not that there is none. See breakdown, or pass "
+            "a smaller slack."
+            if slack
+            else "This takes the mids as unbiased for the hidden values (slack=0).",
+        )
 
     def plot_sensitivity(
         self, term: str | None = None, ax: Axes | None = None, alpha: float = 0.05

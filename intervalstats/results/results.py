@@ -722,7 +722,9 @@ class Results(MaketablesPlugin, Generic[M, E]):
         {'Intercept': 1, 'C(educ)': 6, 'age': 1}
         """
         tests = self._tests.of_terms(skip_single, combine_terms or [], adjust)
-        tests += [(name, self.wald_test(r, adjust=adjust)) for name, r in extra_constraints or ()]
+        tests += [
+            (name, self._tests.together(r, None, adjust)) for name, r in extra_constraints or ()
+        ]
         return hypotheses.term_tests(tests, "F" if self.use_t else "chi2")
 
     def compare_lr_test(self, restricted: "Results[Any, Any]") -> tuple[float, float, int]:

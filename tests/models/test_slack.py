@@ -1,5 +1,7 @@
 """The slack and the breakdown, and the rule that an error stands only beside its own estimate."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -167,3 +169,19 @@ def test_chance_and_ties_leave_a_band_smooth(wine):
     fit = ismf.svr(WINES, wine, kernel="gaussian", lam=0.01, sigma=1).fit().bootstrap(50)
     limits = fit.get_prediction({"alcohol": np.arange(9, 13, 0.02)}).conf_int()
     assert limits.diff().abs().max(axis=None) < 0.06
+
+
+@BOTH
+def test_a_test_takes_a_slack_and_says_what_it_assumes(model, wine):
+    fit, mids = (
+        model("[ql, qh] ~ alcohol + ph", wine).fit(),
+        ismf.cm("[ql, qh] ~ alcohol + ph", wine),
+    )
+    expected = mids.fit("HC3").wald_test_terms().table.statistic
+    extra = [("again", "ph = 0")]
+    tests = fit.wald_test_terms(extra_constraints=extra, slack=0)
+    close(tests.table.statistic, [*expected, expected["ph"]], 1e-6)
+    close(fit.t_test("alcohol = 0", slack=0.5).conf_int(), fit.conf_int(slack=0.5)[1:2])
+    for test in (fit.t_test("alcohol = 0"), fit.wald_test("alcohol = 0"), fit.wald_test_terms()):
+        assert "least favourable" in str(pickle.loads(pickle.dumps(test)))
+    assert "slack" not in str(model("quality ~ alcohol", wine).fit().wald_test_terms())
