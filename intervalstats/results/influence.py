@@ -173,7 +173,11 @@ def decisive_row(
 ) -> list[str]:
     """A note on the row with the largest distance beyond 1, with the figures of a true refit."""
     sample = model.sample
-    distances = np.nan_to_num([_diagnostics(own.block, sample).cooks_d for own in scores.values()])
+    frames = [_diagnostics(own.block, sample) for own in scores.values()]
+    cooks = distances = np.nan_to_num([frame.cooks_d for frame in frames])
+    if is_masked := cooks.max(initial=0) <= DECISIVE:
+        pairs = zip(scores.values(), frames, strict=True)
+        distances = np.array([_unmasked(own.block, frame, sample) for own, frame in pairs])
     if distances.max(initial=0) <= DECISIVE:
         return []
     row = int(distances.max(axis=0).argmax())
@@ -191,10 +195,32 @@ def decisive_row(
             return []
     others = int((distances > DECISIVE).any(axis=0).sum()) - 1
     more = f"{count(others, 'more row')} with a distance above 1" if others else "all rows"
+    why = f"Cook's distance {cooks[:, row].max():,.1f}"
+    if is_masked:
+        why, more = f"{why}, held down by the noise that it adds itself", "all rows"
     return [
-        f"Row {quote(sample.index[row])} decides the fit (Cook's distance {distances.max():,.1f}). "
+        f"Row {quote(sample.index[row])} decides the fit ({why}). "
         f"Without it, {change}. Check that row; get_influence() shows {more}."
     ]
+
+
+def _unmasked(block: ScoreBlock, frame: pd.DataFrame, sample: Sample) -> Array:
+    """For a gross outlier, Cook's distance in units of the other rows' noise; otherwise 0.
+
+    A wrong response inflates φ, so however wrong it is, D stays below (n − k) h / (k (1 − h)).
+    That is under 1 for most rows. A gross outlier has more squared error than all others together,
+    and a studentised residual that is significant at 0.1% after Bonferroni's correction.
+    """
+    n, total = sample.sampling.size, sample.sampling.weights @ block.resid**2
+    df = n - len(block.inverse) - 1
+    with np.errstate(divide="ignore", invalid="ignore"):
+        own = _removed(sample) * block.resid**2 / (1 - frame.hat_diag.to_numpy())
+        rest = np.maximum(total - own, 0)
+        is_gross = own / rest > max(
+            1, special.stdtrit(df, 0.0005 / n) ** 2 / df if df > 0 else np.inf
+        )
+        distances = frame.cooks_d.to_numpy() * (total / (df + 1)) / (rest / df)
+    return np.where(is_gross & ~np.isnan(distances), distances, 0)
 
 
 def _without(model: "Model[Any, Any]", fit: Estimate, row: int) -> Estimate:

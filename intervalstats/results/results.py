@@ -394,8 +394,9 @@ class Results(MaketablesPlugin, Generic[M, E]):
     def get_influence(self) -> RowInfluence:
         """Give each row's leverage and Cook's distance, for a model with linear equations.
 
-        A distance above 1 marks a row that decides the fit, and the summary names it. The values
-        are exact for least squares, and otherwise one Newton step towards the fit without the row.
+        A distance above 1 marks a row that decides the fit, and the summary names it. It also
+        names a gross outlier that stays below 1 only by inflating the noise. The values are exact
+        for least squares, and otherwise one Newton step towards the fit without the row.
         They leave out any penalty or constraint. Those of ``bounds`` are for the mids, and those of
         a lasso for the columns that it selected.
 
@@ -538,8 +539,9 @@ class Results(MaketablesPlugin, Generic[M, E]):
             if not self.model.has_ratios:
                 raise InputError(
                     f"This is a model of {self.model.endog_names} and not of its logarithm, so its "
-                    "coefficients are differences and have no ratios. Fit the logarithm, as intreg "
-                    "does with dist='lognormal'. If you took it beforehand, use np.exp(fit.params)."
+                    "coefficients are differences and have no ratios. Fit the logarithm, with "
+                    "dist='lognormal' in intreg or transform='log' in a model for ranges. If you "
+                    "took it beforehand, use np.exp(fit.params)."
                 )
             table = tables.as_ratios(table)
         return table if len(self._fit.shown) > 1 else table.drop(columns="equation")

@@ -142,3 +142,15 @@ def test_a_curve_and_collinear_columns_are_refused():
     assert not note(fit)
     with pytest.raises(ism.UnavailableError, match=r"'z' and 'I\(2 \* z\)'"):
         fit.get_influence()
+
+
+@pytest.mark.parametrize("name", ["intreg", "bounds", "ls", "crm"])
+def test_a_wrong_response_is_named_though_it_hides_its_own_distance(name):
+    x = np.linspace(-1, 1, 41)
+    y = x + np.random.default_rng(0).normal(0, 0.3, 41)
+    data = pd.DataFrame({"x": x, "lo": y - 0.05, "hi": y + 0.05 + 0.1 * np.cos(9 * x) ** 2})
+    assert not note(getattr(ismf, name)("[lo, hi] ~ x", data).fit())
+    data.loc[26, ["lo", "hi"]] += 1000
+    fit = getattr(ismf, name)("[lo, hi] ~ x", data).fit()
+    assert np.max(fit.get_influence().cooks_distance[0].to_numpy()) < 1
+    assert "Row 26 decides the fit" in note(fit) and "held down" in note(fit)
