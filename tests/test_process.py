@@ -160,4 +160,4 @@ def test_a_log_gets_one_line_for_a_whole_call(capsys, monkeypatch):
         for _ in range(2):
             with parallel.Runner("Inner", 1) as runner:
                 runner.map(time.sleep, [(0.3,)])
-    assert capsys.readouterr().err == "Outer is taking some time.\n"
+    assert capsys.readouterr().err == "Outer: this is taking some time.\n"

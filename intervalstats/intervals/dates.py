@@ -102,7 +102,8 @@ def _times(column: pd.Series, name: str) -> tuple[Array, set[str]]:
                 f"{cells.rows(*unread)}, where a date such as '2021-03-31' is needed. Convert text "
                 "by its format, as in pd.to_datetime(column, format='%d/%m/%Y'), a spreadsheet's "
                 "day numbers with pd.to_datetime(column, unit='D', origin='1899-12-30'), and "
-                "durations with pd.to_timedelta. Blank the cells that mean no date."
+                "durations with pd.to_timedelta. If only the month or the year is known, give its "
+                "first day as earliest and its last as latest. Blank the cells that mean no date."
             )
         ticks = np.array([*(tick for tick, _ in found), _BLANK], np.int64)[cells.positions]
         kinds = {kind for _, kind in found}

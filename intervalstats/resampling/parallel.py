@@ -73,7 +73,7 @@ class Runner:
         if PATIENCE and self._finished.wait(PATIENCE):
             return
         if not _is_watched():
-            print(f"{self.label} is taking some time.", file=sys.stderr, flush=True)
+            print(f"{self.label}: this is taking some time.", file=sys.stderr, flush=True)
             return
         with _Bar(
             desc=self.label, unit="task", miniters=0, leave=False, disable=False, smoothing=0
