@@ -126,6 +126,28 @@ class Calendar:
         return f"steps of {size:g} {unit}{'s' * bool(unit and size != 1)}".strip()
 
 
+def refuse_packed_dates(times: pd.Index, calendar: Calendar) -> None:
+    """As numbers, 201212 and 201301 are 89 periods apart, and 201213 comes next."""
+    if times.dtype.kind not in "if" or not calendar.step:
+        return
+    distinct = np.unique(times)
+    codes = distinct * (100 if distinct[-1] < 10_000 else 1)  # 2012.12 is written too
+    if np.diff(distinct).max() < 1.5 * calendar.step or not np.allclose(codes, codes.round(), 0):
+        return
+    for size, last in _PARTS_OF_A_YEAR:
+        year, part = np.divmod(codes.round(), size)
+        if ((year >= 1800) & (year <= 2200) & (part > 0) & (part <= last)).all() and np.ptp(part):
+            raise InputError(
+                f"time holds numbers such as {distinct[-1]:.10g}, which may be a year followed by "
+                "a quarter, month, week or day. As numbers, they would have a gap at each turn of "
+                "the calendar. Make them dates, as with pd.to_datetime(column, format='%Y%m') or "
+                "'%Y%m%d', or count the periods, as in 4 * year + quarter. If they are counts "
+                "already, subtract the first from all."
+            )
+
+
+#: For quarters, months or weeks, and days: the place of the year's digits, and the last value.
+_PARTS_OF_A_YEAR = ((10, 4), (100, 53), (10_000, 1231))
 _LARGER_UNITS = (("second", "minute", 60), ("minute", "hour", 60), ("month", "year", 12))
 
 

@@ -70,6 +70,10 @@ class Future:
                 coming = pd.Series(times)
             elif name in labels and name not in response:
                 coming = taken(columns.pick(frame, labels[name]), source, times)
+            is_lacking = coming is None or coming.isna().any(axis=None)
+            if is_lacking and name not in response and _is_trait(column, line, past):
+                kept = column.iloc[origin].set_axis(times)
+                coming = kept if coming is None or coming.isna().all() else _filled(coming, kept)
             if coming is None or coming.isna().all():
                 values[name] = taken(column, np.append(past, np.full(len(step), -1)), index)
             else:
@@ -98,6 +102,19 @@ class Future:
         return Future(
             self.table, self.origins[one], self.first[one], self.times[rows], self.index[rows]
         )
+
+
+def _is_trait(column: Any, line: Timeline, past: Array) -> bool:
+    """Whether it has never changed within any series of a panel, as a station's region has not."""
+    if not (line.is_panel and isinstance(column, pd.Series)):
+        return False
+    values = column.iloc[past].groupby(line.order.series[past])
+    return bool(values.nunique().max() == 1 and values.count().max() > 1)
+
+
+def _filled(given: pd.Series, kept: pd.Series) -> pd.Series:
+    both = pd.concat([given, kept])
+    return both.iloc[np.arange(len(given)) + len(given) * given.isna().to_numpy()]
 
 
 def _timeline(line: Timeline, frame: pd.DataFrame) -> Timeline:

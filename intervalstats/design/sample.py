@@ -336,6 +336,8 @@ def build_design(
     series = [] if time is None else _series(groups, frame)
     if timeline := Timeline.of(frame, time, series, spec.lags):
         table = table.ordered(timeline.order)
+        if groups is not None or spec.group_atoms:
+            timeline.require_clear_groups()
     readings = {key: atom.expression.read(table, rule.missing_end) for key, atom in atoms.items()}
     if timeline:
         timeline.require_known(~readings[""].missing)

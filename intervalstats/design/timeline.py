@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design.calendar import Calendar, read_times
+from intervalstats.design.calendar import Calendar, read_times, refuse_packed_dates
 from intervalstats.design.order import Order
 from intervalstats.design.rules import Rule
 from intervalstats.errors import InputError
@@ -51,6 +51,7 @@ class Timeline:
         if line.is_dated:
             known = line.order.rows[~line.unknown[line.order.rows]]
             line = replace(line, calendar=Calendar.of(line.times[known], line.order.series[known]))
+            refuse_packed_dates(line.times[known], line.calendar)
         return line._checked()
 
     @classmethod
@@ -166,6 +167,16 @@ class Timeline:
                 f"{what} needs one row for each time in a series, and the time repeats in "
                 f"{rows(self.labels.index[repeated])}. If the data hold several series, name them "
                 "with groups= beside time=. Otherwise merge or remove the repeated rows."
+            )
+
+    def require_clear_groups(self) -> None:
+        """For a model with groups, which may be the series of a panel or stretches of one."""
+        lags = [label for label, rule in self.lags.items() if rule.by_period]
+        if lags and not self.is_declared and (self.is_panel or not self.is_dated):
+            raise InputError(
+                f"{lags[0]} would run on from one group into the next. If each group is a series, "
+                "give the model time= and groups=, or write x.groupby(id).shift(). If the groups "
+                "are stretches of one series, write x.shift()."
             )
 
     def require_known(self, observed: Array) -> None:

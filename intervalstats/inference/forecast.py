@@ -24,6 +24,10 @@ from intervalstats.wording import listing
 
 #: The mean length of the runs in which a path takes past errors, so that they stay correlated.
 _RUN = 10
+_UNSTABLE = (
+    "The fitted lags are unstable. If the model is for the logarithm of the response, take the "
+    "logarithm in its lags too, as in lag([np.log(lo), np.log(hi)]). Otherwise ask for fewer steps."
+)
 
 
 def recursion_of(
@@ -50,8 +54,13 @@ def predicted_paths(
             if training is not None:
                 rows = replace(rows, predictors=rows.predictors.informed_by(training))
             assert rows.predictors is not None
-            predicted = np.reshape(estimate.predict(rows.predictors), (len(rows.predictors), -1))
-            ends[rows.complete, step] = predicted
+            with np.errstate(over="ignore", invalid="ignore"):
+                predicted = estimate.predict(rows.predictors)
+            if recursion.fed and not np.isfinite(predicted).all():
+                raise InputError(
+                    f"The forecast grows without bound by step {step + 1}. {_UNSTABLE}"
+                )
+            ends[rows.complete, step] = np.reshape(predicted, (len(rows.predictors), -1))
         yield rows
 
 
@@ -139,7 +148,8 @@ class Forecast:
                     for series, own in zip(batch, excess, strict=True) if step else ():
                         scores = replace(pool, excess=np.where(np.isnan(own), np.inf, own))
                         margins[:, series, step] = [scores.margins(a, inverse) for a in alphas]
-        return inverse(np.sort(self.ends + margins * [-1, 1], axis=-1))
+        with np.errstate(over="ignore"):
+            return inverse(np.sort(self.ends + margins * [-1, 1], axis=-1))
 
     def _paths(
         self, batch: Array, volatility: Volatility, errors: list[Array], scales: list[Array]
@@ -156,7 +166,10 @@ class Forecast:
                     error = (scales[step][batch, None, None] * errors[step]).reshape(-1, 2)
                     error = error[rows.complete] * volatility.errors.unit_of(noise)[:, None]
                     ends[rows.complete] = np.sort(predicted + error, axis=1)
-                responses[:, step] = self.estimate.inverse_link(ends)
+                with np.errstate(over="ignore"):
+                    responses[:, step] = self.estimate.inverse_link(ends)
+                # A path that explodes ends there, and counts as beyond every limit.
+                responses[(np.abs(responses[:, step]) > 1e100).any(axis=1), step] = np.nan
                 yield ends.reshape(len(batch), paths, 2)
         except InputError as error:
             raise InputError(
@@ -187,9 +200,11 @@ def _no_value(recursion: Recursion, future: Future, step: int) -> InputError:
         future.times.name != "step"
     )
     if lacking:
+        each = "each series and step" if recursion.groups else "each step"
         return InputError(
-            f"The forecast needs future values of {listing(lacking)} for {when}. Pass data= with "
-            "one row for each step, or ask for fewer steps."
+            f"The forecast needs future values of {listing(lacking)} for {when}. Pass them in "
+            f"data=, with one row for {each}{', or ask for fewer steps' * bool(step)}. Any times "
+            "in it must be the coming ones."
         )
     return InputError(
         f"There is no forecast for {when}, since a lag falls on a row that is absent or has a "

@@ -1,11 +1,13 @@
 """What a summary shows: the record that each model fills in, and the lines that all share."""
 
+import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import sparse
 
+from intervalstats.design.folds import response_columns
 from intervalstats.design.predictors import Predictors
 from intervalstats.inference.base import Inference
 from intervalstats.report.summary import Fact, Summary, Table
@@ -64,6 +66,7 @@ class Report:
         """The notes on the data, the fit and its errors."""
         return [
             *self.doubts,
+            *_raw_lag_notes(model),
             *dropped_notes(model.design.dropped),
             *model.design.notes,
             *self.notes,
@@ -92,6 +95,28 @@ class ComparisonColumn:
     notes: list[str]
     #: The kind of standard error.
     errors: str
+
+
+def _raw_lag_notes(model: "Model[Any, Any]") -> list[str]:
+    """log y = a + b lag(y) is y = exp(a + b lag(y)), which explodes above some value."""
+    if not (model.design.timeline and model.is_logarithmic):
+        return []
+    spec = model.design.specification
+    response = set(response_columns(spec))
+    raw = [
+        atom.label
+        for atom in spec.atoms.values()
+        if atom.kind != "category"
+        and atom.expression.lags
+        and response.intersection(atom.expression.column_names)
+        and not re.search(r"\blog\w*\(", atom.label)
+    ]
+    return [
+        f"The model is for the logarithm of the response, but {label} is in the data's units, so "
+        "forecasts can explode. Take the logarithm in the lag too, as in lag(np.log(y)) or "
+        "lag([np.log(lo), np.log(hi)])."
+        for label in raw[:1]
+    ]
 
 
 def _rare_level_notes(x: Predictors, inference: Inference) -> list[str]:

@@ -239,3 +239,33 @@ class TestHorizon:
             ism.cross_validate({"a": ismf.crm("[lo, hi] ~ x", series())}, horizon=2)
         with refuses("no rows to learn from"):
             ism.cross_validate({"a": ismf.crm(AR, series())}, horizon=50)
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_what_never_changes_within_a_series_keeps_its_value(dtype):
+    data = panel()
+    data["region"] = data.id.map({"a": "north", "b": "south", "c": "north"}).astype(dtype)
+    data.loc[29, ["lo", "hi"]] = np.nan  # so the data give one series' region for a step
+    fit = ismf.crm(f"{AR} + region", data, time="date", groups="id").fit()
+    found = fit.forecast(2)
+    coming = found.index.to_frame(index=False)
+    coming["region"] = np.where(coming.id == "b", "south", "north")
+    close(found, fit.forecast(2, data=coming), 1e-12)
+    assert found.notna().all(axis=None)
+    moved = fit.forecast(2, data=coming.assign(region="south"))
+    assert (moved.lower != found.lower).tolist() == (coming.id != "b").tolist()
+    with refuses("'x' for step 1 .* one row for each series and step"):
+        ismf.crm(f"{AR} + x", panel(), time="date", groups="id").fit().forecast(1)
+
+
+def test_a_logarithm_on_its_raw_lag_is_named_and_cannot_overflow():
+    level = np.exp(np.linspace(0, 2, 80) + np.random.default_rng(0).normal(0, 0.02, 80))
+    data = series().assign(lo=level, hi=1.1 * level)
+    fit = ismf.crm(AR + " | 1", data, time="date", transform="log").fit()
+    assert "forecasts can explode" in " ".join(fit.summary().notes)
+    with refuses("grows without bound by step"):
+        fit.forecast(30)
+    logged = "[lo, hi] ~ lag([np.log(lo), np.log(hi)]) | 1"
+    fit = ismf.crm(logged, data, time="date", transform="log").fit()
+    assert "explode" not in " ".join(fit.summary().notes)
+    assert np.isfinite(fit.forecast(30)).all(axis=None)

@@ -176,3 +176,39 @@ def test_every_model_takes_a_time(name):
     effects = [each.get_margeff().summary_frame().iloc[:, 0] for each in (fit, ordered)]
     close(*effects, 1e-4)
     assert "date, steps of 1 day" in str(fit.summary())
+
+
+@pytest.mark.parametrize(
+    ("name", "formula", "options"),
+    [("crm", AR, {"groups": "id"}), ("intreg", "[lo, hi] ~ lag(x) + (1 | id)", {})],
+)
+def test_a_lag_does_not_cross_groups_unasked(name, formula, options):
+    data, make = panel(), getattr(ismf, name)
+    with refuses("would run on from one group into the next"):
+        make(formula, data, **options)
+    assert len(make(formula, data, time="date", groups="id").sample) == 87
+    for term, rows in {"x.groupby(id).shift()": 87, "x.shift()": 89}.items():
+        assert len(make(f"[lo, hi] ~ {term}", data, groups="id").sample) == rows
+
+
+@pytest.mark.parametrize(
+    ("freq", "pack"),
+    [
+        ("D", lambda t: 10_000 * t.year + 100 * t.month + t.day),
+        ("MS", lambda t: 10_000 * t.year + 100 * t.month + 1),
+        ("MS", lambda t: 100 * t.year + t.month),
+        ("MS", lambda t: t.year + t.month / 100),
+        ("QS", lambda t: 10 * t.year + t.quarter),
+        ("QS", lambda t: t.year + t.quarter / 10),
+    ],
+)
+def test_dates_packed_into_numbers_are_refused(freq, pack):
+    data = series(freq=freq)
+    with refuses("may be a year followed by"):
+        ismf.crm(AR, data, time=pack(data.date.dt))
+
+
+@pytest.mark.parametrize(("start", "step"), [(1950, 1), (1950.5, 1), (1990, 0.25), (200_001, 1)])
+def test_years_and_counts_with_a_gap_are_not_packed_dates(start, step):
+    data = series(t=start + step * np.arange(80)).drop(9)
+    assert len(ismf.crm(AR, data, time="t").sample) == 77
