@@ -155,3 +155,9 @@ def test_scikit_learns_class_is_the_same_model():
     close(estimator.predict(x), ismf.range_svr(FORMULA, data).fit().fittedvalues, 1e-6)
     assert not hasattr(estimator, "coef_") and not hasattr(estimator, "transform")
     assert IntervalRangeSVR("linear", intervals=[("a", "b")]).fit(x, y).coef_.shape == (4, 3)
+
+
+def test_no_predictor_is_relevant_to_a_constant_width():
+    x = np.random.default_rng(0).normal(size=24)
+    fit = ismf.range_svr("[y, y + 1] ~ x", {"x": x, "y": np.exp(x)}).fit()
+    assert fit.relevance.to_dict() == {("mid", "x"): 1, ("spr", "x"): 0}

@@ -207,13 +207,13 @@ class RangeSVRResults(RangeResults["RangeSVR", RangeSVREstimate]):
 
     @cached_property
     def _relevance(self) -> dict[tuple[str, str], float]:
-        return {
-            (part, term): share
-            for part, layout in self._fit.function.layouts.items()
-            for term, share in relevance(
-                self._fit.fits[part], _points(part, layout, self._modelled)
-            ).items()
-        }
+        shares = {}
+        for part, layout in self._fit.function.layouts.items():
+            points = _points(part, layout, self._modelled)
+            is_flat = not np.ptp(points.lower)  # then the curve varies by rounding alone
+            for term, share in relevance(self._fit.fits[part], points).items():
+                shares[part, term] = 0.0 if is_flat else share
+        return shares
 
     @property
     def relevance(self) -> pd.Series:
