@@ -1,6 +1,9 @@
 """The recipes of docs/translation.md for statsmodels and scikit-learn."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from sklearn.kernel_ridge import KernelRidge
@@ -8,6 +11,7 @@ from sklearn.linear_model import Lasso
 from sklearn.metrics.pairwise import laplacian_kernel
 from sklearn.svm import SVR
 
+import intervalstats as ism
 import intervalstats.formula.api as ismf
 from tests.support import close
 
@@ -63,3 +67,30 @@ def test_epsilon_is_a_wider_interval_under_minimin(data):
     options = {"rule": "minimin", "lam": 0.01, "scale": False}
     wide = ismf.svr("[lo - 0.5, lo + 0.5] ~ x", data, **options).fit()
     close(ismf.svr("lo ~ x", data, epsilon=0.5, **options).fit().params, wide.params, 1e-7)
+
+
+def test_the_hints_for_habits_from_r_work_as_written():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=40), "event": rng.integers(0, 2, 40)})
+    data["time"] = rng.exponential(np.exp(data.x))
+    data["y"] = pd.qcut(data.time, 3, ["poor", "fair", "good"]).where(data.index > 0)
+
+    with pytest.raises(ism.FormulaError) as error:
+        ismf.phreg("Surv(time, event) ~ x", data)
+    response = re.search(r"Surv\(time, event\) is (.*)\.", str(error.value))[1]
+    assert np.isinf(ismf.phreg(f"{response} ~ x", data).sample.upper).sum() == sum(data.event == 0)
+
+    with pytest.raises(ism.InputError) as error:
+        ismf.ordinal("y ~ x", data)
+    response = re.search(r"by their ranks: (.*)\.", str(error.value))[1]
+    assert ismf.ordinal(f"{response} ~ x", data).sample.upper.tolist() == [*data.y.cat.codes[1:]]
+
+    with pytest.raises(ism.InputError, match=r"rows\. For several, write lag"):
+        ismf.crm("time ~ lag(x, [1, 2])", data)
+
+
+def test_an_option_in_the_wrong_place_is_sent_to_the_right_one(data):
+    with pytest.raises(ism.InputError, match=r"summary\(slack=0.5\)"):
+        ismf.svr("lo ~ x", data, slack=0.5)
+    with pytest.raises(ism.InputError, match="dist='lognormal'"):
+        ismf.intreg("lo ~ x", data, transform="log")

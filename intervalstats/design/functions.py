@@ -76,7 +76,10 @@ def spr(term: Any) -> Values:
 def lag(term: Any, k: int = 1, *, _order: Order | None = None) -> Any:
     """The value that a column or an interval term has ``k`` rows, or periods of time, earlier."""
     if not isinstance(k, int | np.integer):
-        raise InputError(f"A lag is a whole number of rows, not {quote(k)}.")
+        found = "" if np.ndim(k) else f", not {quote(k)}"
+        raise InputError(
+            f"A lag is a whole number of rows{found}. For several, write lag(x) + lag(x, 2)."
+        )
     if _order is not None:
         rows = _order.earlier(int(k))
         if isinstance(term, pd.Series | pd.DataFrame):
@@ -103,7 +106,10 @@ TAKE_INTERVALS = (mid, spr, lower_end, upper_end, lag)
 
 _BRACKETS = "Write an interval as [lower, upper]."
 R_HABITS = {
-    "Surv": f"{_BRACKETS} If a missing end means an open one, add missing_end='open'.",
+    "Surv": (
+        f"{_BRACKETS} If a missing end means an open one, add missing_end='open'. "
+        "Surv(time, event) is [time, np.where(event == 1, time, inf)]."
+    ),
     "cbind": _BRACKETS,
     "c": f"{_BRACKETS} A list of values also takes square brackets.",
     "interval": _BRACKETS,

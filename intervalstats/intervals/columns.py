@@ -190,6 +190,7 @@ def is_blank(column: pd.Series) -> Array:
 
 def to_numbers(column: pd.Series, name: str) -> Array:
     """A column as double-precision numbers, with NaN where it is missing."""
+    is_ordered = getattr(column.dtype, "ordered", False)
     if holds(column) == "category":
         column = column.astype(object)
     kind = holds(column)
@@ -212,9 +213,11 @@ def to_numbers(column: pd.Series, name: str) -> Array:
             if wordy.any()
             else "its numbers are stored as text"
         )
+        ranks = " ordinal takes ordered categories by their ranks: y.cat.codes.where(y.notna())."
         raise InputError(
             f"{name} holds text, not numbers: {found}. Read labels such as '10-20' or '<5' with "
-            "ism.parse_intervals, dates with ism.from_dates, and plain numbers with pd.to_numeric."
+            "ism.parse_intervals, dates with ism.from_dates, and plain numbers with "
+            f"pd.to_numeric.{ranks * is_ordered}"
         )
     if kind == "interval":
         raise InputError(f"{name} holds intervals where numbers are needed. Use mid() or spr().")

@@ -47,6 +47,10 @@ _OTHER_NAMES = {
     "random_state": "seed",
     "freq_weights": "weights",
 }
+_ELSEWHERE = {
+    "slack": " The results of svr and bounds take it, as in .fit().summary(slack=0.5).",
+    "transform": " The models for ranges take it. For logarithms, intreg has dist='lognormal'.",
+}
 #: A formula's variables are those of whoever called these modules.
 _TAKE_FORMULAS = ("intervalstats.formula.api", "intervalstats.models.rank_test")
 _COV_KWDS = {"cluster": "groups", "CR3": "groups", "HAC": "maxlags"}
@@ -575,7 +579,7 @@ def require_bounded(label: str, ends: tuple[Array, Array], index: Any, why: str)
 
 def _refuse_unknown(unknown: Iterable[str], owner: str, known: Sequence[str]) -> None:
     for name in unknown:
-        hint = near_match(_OTHER_NAMES.get(name, name), known)
+        hint = _ELSEWHERE.get(name) or near_match(_OTHER_NAMES.get(name, name), known)
         raise InputError(
             f"{owner} has no option {quote(name)}.{hint} Its options are {listing(known, 30)}."
         )
