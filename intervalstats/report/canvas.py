@@ -104,6 +104,8 @@ def legend(ax: Axes, entries: Sequence[tuple[Any, str]] | None = None) -> None:
     ``entries`` pairs artists with users' names. By default they are the labelled artists.
     """
     artists, names = zip(*entries, strict=True) if entries else ax.get_legend_handles_labels()
+    if not names:
+        return
     for ncols in range(min(len(names), 5), 0, -1):
         # A legend would hide a name that starts with an underscore, so set its texts afterwards.
         key = ax.legend(artists, ["-"] * len(names), ncols=ncols, **_ABOVE)

@@ -134,6 +134,11 @@ def test_the_plot_names_the_farthest_row_as_text():
     assert [text.get_text() for text in ax.texts] == ["$5^"]
 
 
+def test_the_plot_of_one_equation_without_an_outlier_needs_no_legend():
+    ax = ismf.intreg("[lo, hi] ~ z", ranges(0, 300)).fit().get_influence().plot_influence()
+    assert ax.has_data() and ax.get_legend() is None
+
+
 def test_a_curve_and_collinear_columns_are_refused():
     data = ranges(0, 30)
     with pytest.raises(ism.UnavailableError, match="no leverages"):
