@@ -69,15 +69,58 @@ class SlackResults(Results[M, E]):
         return pd.Series(self._range.breakdown(0.05), self._names, name="breakdown")
 
     def t_test(self, r_matrix: Any, *, slack: float = 1) -> Any:
-        """As :meth:`Results.t_test`, for the worst case that ``slack`` allows."""
+        """Test each hypothesis in the worst case that the slack allows.
+
+        Parameters
+        ----------
+        r_matrix : str, list of str, array_like or tuple
+            The hypotheses, as for :meth:`intervalstats.Results.t_test`.
+        slack : float
+            As for :meth:`conf_int`.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+            It prints with a note on what it assumes.
+        """
         return self._worst_case(slack, lambda fit: Results.t_test(fit, r_matrix))
 
     def wald_test(self, r_matrix: Any, *, slack: float = 1, **options: Any) -> Any:
-        """As :meth:`Results.wald_test`, for the worst case that ``slack`` allows."""
+        """Test hypotheses together in the worst case that the slack allows.
+
+        Parameters
+        ----------
+        r_matrix : str, list of str, array_like or tuple
+            The hypotheses, as for :meth:`intervalstats.Results.t_test`.
+        slack : float
+            As for :meth:`conf_int`.
+        **options
+            As for :meth:`intervalstats.Results.wald_test`.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+            It prints with a note on what it assumes.
+        """
         return self._worst_case(slack, lambda fit: Results.wald_test(fit, r_matrix, **options))
 
     def wald_test_terms(self, *arguments: Any, slack: float = 1, **options: Any) -> Any:
-        """As :meth:`Results.wald_test_terms`, for the worst case that ``slack`` allows."""
+        """Test each term in the worst case that the slack allows.
+
+        Parameters
+        ----------
+        *arguments
+            As for :meth:`intervalstats.Results.wald_test_terms`.
+        slack : float
+            As for :meth:`conf_int`.
+        **options
+            As for :meth:`intervalstats.Results.wald_test_terms`.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.WaldTestResults
+            It prints with a note on what it assumes.
+        """
         return self._worst_case(
             slack, lambda fit: Results.wald_test_terms(fit, *arguments, **options)
         )
