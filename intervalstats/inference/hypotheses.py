@@ -52,6 +52,8 @@ def _parse(text: str, keys: Keys) -> tuple[Array, Array]:
     """A name that several equations share makes one hypothesis for each of them."""
     from patsy import DesignInfo, PatsyError  # the parser that statsmodels uses
 
+    if not keys:
+        raise InputError("This fit has no coefficients to test. Put a predictor in the formula.")
     places: dict[str, dict[str, int]] = {}
     for j, ((part, name), full) in enumerate(zip(keys, spelled(keys), strict=True)):
         for spelling in (name, full):

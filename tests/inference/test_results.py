@@ -67,3 +67,9 @@ def test_the_bootstrap_keeps_nothing_that_was_computed_under_another_design(data
     close(used.predict_interval(alpha=0.2), fresh.predict_interval(alpha=0.2))
     assert str(fit.summary()) == before[0]
     close(fit.predict_interval(alpha=0.2), before[1])
+
+
+@pytest.mark.parametrize("method", ["t_test", "wald_test"])
+def test_a_fit_without_coefficients_has_nothing_to_test(data, method):
+    with pytest.raises(ism.InputError, match="no coefficients to test"):
+        getattr(ismf.phreg("[lo, hi] ~ 1", data).fit(), method)("x = 0")
