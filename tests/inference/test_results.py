@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
+import intervalstats as ism
 import intervalstats.formula.api as ismf
 from intervalstats.effects.averages import AverageEffect, Averager
 from intervalstats.effects.changes import moves
