@@ -63,7 +63,8 @@ except ism.InputError as error:
 #
 # where $\tau$ says how much the spread matters. The *Aumann mean* averages the ends. It is the
 # interval nearest to the sample on average, and that average of $d_\tau^2$ is the
-# *Fréchet variance*.
+# *Fréchet variance*. Here they are for 59 blood pressures, which are a language model's
+# [recall of a published table](blood_pressure.py).
 
 # %%
 patients = ism.datasets.load_blood_pressure()

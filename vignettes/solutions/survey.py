@@ -14,4 +14,4 @@ print(fit.get_prediction(new, which="cdf", y=20_000).summary_frame().round(3))
 # %%
 young = survey.assign(weight=survey.weight * (survey.age < 40))
 part = ismf.intreg(FORMULA, young, dist="lognormal", **design).fit()
-print(part.nobs, part.df_resid)
+print(f"{part.nobs:,} rows, and still {part.df_resid:g} degrees of freedom")
