@@ -57,8 +57,8 @@ plt.show()
 #
 # In the fit above the constraint does nothing, since the intercept carries half of the spread and
 # leaves the slopes far from their limit. It matters once the intercept is dropped. The free slopes
-# then leave 28 patients without a residual. The constraint pulls them down until the two worst sit
-# on the diagonal (blue), where it *binds*.
+# then leave 28 patients without a residual. The constraint pulls them down until two narrow
+# ranges sit on the diagonal (blue), where it *binds*.
 
 # %%
 dbp, sbp, pulse = (
@@ -121,7 +121,7 @@ plt.show()
 
 # %% [markdown]
 # Write all the constraints as $Rb \ge r$: two for the signs, and one for each patient. Give each a
-# multiplier $\lambda_j$, and call its slack $\omega_j$. At the minimum the gradient is balanced by
+# multiplier $\lambda_j$, and call its room $\omega_j$. At the minimum the gradient is balanced by
 # the constraints, $Qb + c = R'\lambda$. Solving that for $b$ and putting it into $\omega = Rb - r$
 # gives the paper's linear {term}`complementarity problem`:
 #
@@ -129,8 +129,8 @@ plt.show()
 #   \quad \omega_j \lambda_j = 0,$$
 #
 # where $M = RQ^{-1}R'$ and $q = -RQ^{-1}c - r$. The last condition says that a constraint either
-# has slack or pushes on the estimate, but never both. The paper uses Lemke's algorithm. A simpler
-# method will do here: adjust each multiplier in turn until its slack is zero, but never below zero.
+# has room or pushes on the estimate, but never both. The paper uses Lemke's algorithm. A simpler
+# method will do here: adjust each multiplier in turn until its room is zero, but never below zero.
 
 # %%
 R, r = np.vstack([np.eye(2), -spreads]), np.concatenate([[0, 0], -y])
@@ -256,4 +256,4 @@ for name, (b1, b2, b3, b4, mse) in published.iterrows():
 # 1. Fit model MG, which lets spreads explain the mid and mids explain the spread. Which cross
 #    term matters?
 # 2. Do the altered data contradict the constraint? What if the first range is only 2 mmHg?
-# 3. How often does the lasso keep the pulse, over bootstrap samples?
+# 3. How often does the "1se" lasso keep the pulse, over bootstrap samples?

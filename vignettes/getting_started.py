@@ -104,6 +104,8 @@ print(ism.parse_intervals(answers, missing=["Refused"], close_gaps=True))
 # | explain a range | `ls` |
 # | explain a range with many candidate predictors | `lasso` |
 #
+# [Which model?](../docs/choosing.md) has the full list.
+#
 # ## Exercises
 #
 # 1. Which kind of interval is each of these? (a) A share's lowest and highest price each day.

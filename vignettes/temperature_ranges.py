@@ -2,7 +2,7 @@
 # # Daily temperature ranges: which model forecasts best?
 #
 # A day's temperature runs from a minimum to a maximum, so the interval is the observation. We
-# forecast Seattle's range from the day before, judge all the range models on days that they have
+# forecast Seattle's range from the day before, judge the linear models on days that they have
 # not seen, and then look three weeks ahead.
 
 # %%
@@ -179,6 +179,6 @@ plt.show()
 # ## Exercises
 #
 # 1. How often did the limits for the next day hold the whole range in 2015?
-# 2. `ls` gave the same estimates whatever $\tau$ is. Does the *ranking* depend on $\tau$?
+# 2. `ls` gives the same estimates whatever $\tau$ is. Does the *ranking* depend on $\tau$?
 # 3. With `time=`, the standard errors allow for dependence between nearby days. How much does that
 #    change them? Test whether the rain matters.

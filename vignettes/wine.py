@@ -75,9 +75,9 @@ print("    alcohol", *(f"{x:6.0f}" for x in at))
 print("    quality", *(f"{y:6.3f}" for y in curve.predict({"alcohol": at})))
 
 # %% [markdown]
-# Quality rises with alcohol wherever there are many wines. The steps appear because the absolute
-# loss fits a median, and the median of whole scores is whole. The swings on the right rest on a
-# handful of wines.
+# Where there are many wines, quality rises from 5 to 6 and stays there. It moves in steps because
+# the absolute loss fits a median, and the median of whole scores is whole. The swings on the right
+# rest on a handful of wines.
 #
 # ## The representer theorem
 #

@@ -16,8 +16,8 @@ print(pd.DataFrame(both).round(2))
 
 # %%
 bounds = ismf.bounds(FORMULA, wells).fit()
-print(bounds.params.loc["site[T.downhill]"].round(2).tolist())
-print(bounds.conf_int().loc["site[T.downhill]"].round(2).tolist())
+print("range:", bounds.params.loc["site[T.downhill]"].round(2).tolist())
+print("95% confidence interval:", bounds.conf_int().loc["site[T.downhill]"].round(2).tolist())
 
 # %% [markdown]
 # **3.** The chances are a little higher than the lognormal's, and well within its limits. Their own

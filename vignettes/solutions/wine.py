@@ -10,7 +10,7 @@ for response in ("[ql, qh]", "quality"):
     print("{}: {:.4f} + {:.4f} * alcohol".format(response, *fit.params))
 
 # %% [markdown]
-# **2.** They do not. Beyond the last wines a Gaussian fit falls back towards the mean, so the
+# **2.** They do not. Where wines are few, a Gaussian fit falls back towards the mean, so the
 # droop at the far right is the kernel's doing and not a finding. The confidence band widens there.
 
 # %%
