@@ -17,7 +17,7 @@ from typing import Any, TypeGuard
 import numpy as np
 import pandas as pd
 
-from intervalstats.design import coding, functions, rules
+from intervalstats.design import coding, functions, monotone, rules
 from intervalstats.design.captions import caption
 from intervalstats.design.expression import Expression, Pair
 from intervalstats.design.functions import BUILT_IN, R_HABITS, RESERVED, TAKE_INTERVALS
@@ -220,7 +220,8 @@ class _Compiler(ast.NodeTransformer):
             return self._visit_as(node, position)
         label, start = self._spell(node), self.reads
         node = self.visit(node)
-        is_step = isinstance(node, ast.Call)  # already, as ``a | b`` is
+        # ``a | b`` is a step already.
+        is_step = isinstance(node, ast.Call) and rules.method_name(node) != "arithmetic"
         return self._step(label, node) if self.reads > start and not is_step else node
 
     def _value_of(self, node: ast.expr) -> Any:
@@ -264,11 +265,24 @@ class _Compiler(ast.NodeTransformer):
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         if isinstance(node.op, ast.BitXor):
             raise self.token.error("Inside a call or an interval, write a power as **, not ^.")
+        if (name := type(node.op).__name__) in monotone.OPERATORS:
+            start = self.reads
+            node.left, node.right = (
+                self._pair(x.elts) if self._is_interval(x) else self.visit(x)
+                for x in (node.left, node.right)
+            )
+            on_data = _run("arithmetic", ast.Constant(name), node.left, node.right)
+            return on_data if self.reads > start else node
         if not isinstance(node.op, ast.BitOr | ast.BitAnd):
             return self.generic_visit(node)
         label, start = self._spell(node), self.reads
         node.left, node.right = (self._argument(x, "operand") for x in (node.left, node.right))
         return self._step(label, node, rules.FILLS) if self.reads > start else node
+
+    def _is_interval(self, node: ast.expr) -> TypeGuard[ast.List]:
+        """Whether this is ``[a, b]`` of columns, and not a list of two constants."""
+        names = (self._spell(each) for each in ast.walk(node) if isinstance(each, ast.Name))
+        return _is_pair(node) and any(name in self.scope.names for name in names)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         if column := self._column_of_variable(node, getattr(node.slice, "value", None)):
@@ -315,7 +329,8 @@ class _Compiler(ast.NodeTransformer):
                 node.args = [ast.List(node.args, ast.Load())]
         node.args = [
             self._pair(argument.elts)
-            if _is_pair(argument) and any(function is each for each in TAKE_INTERVALS)
+            if (_is_pair(argument) and any(function is each for each in TAKE_INTERVALS))
+            or (self._is_interval(argument) and monotone.is_increasing(function))
             else self._argument(argument, "argument")
             for argument in node.args
         ]

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.design import coding
+from intervalstats.design import coding, monotone
 from intervalstats.design.functions import Category, Ends, lag
 from intervalstats.design.missing import (
     Values,
@@ -66,7 +66,7 @@ class _Trace:
 
 
 class Run:
-    """One evaluation. The compiled code calls ``column``, ``series``, ``step`` and ``call``.
+    """One evaluation. The compiled code calls the methods from ``column`` to ``call``.
 
     With ``expected``, the steps' values from a run on all rows, it is a check: a step that gives
     something else is marked as reading all rows, and the run goes on with the expected value.
@@ -267,6 +267,15 @@ class Run:
             return columns.align(value, self.index, "")
         return None
 
+    def arithmetic(self, name: str, *operands: Any) -> Any:
+        ends = monotone.on_ends(operation := monotone.OPERATORS[name], operands, {})
+        if ends is None and any(isinstance(each, Ends) for each in operands):
+            raise InputError(
+                "This does not move both ends of one interval the same way. Write each end, as in "
+                "[lower(a) + lower(b), upper(a) + upper(b)], or use mid() or spr()."
+            )
+        return operation(*operands) if ends is None else ends
+
     def call(self, label: str, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         """A transform learns from the rows without gaps. Other calls get them if all rows fail."""
         if coding.is_stateful(function):
@@ -280,6 +289,11 @@ class Run:
         order, name = self.inputs.order, getattr(function, "__name__", "")
         if function is lag and order and order.is_declared:
             return lag(*args, **kwargs, _order=order)
+        ends = (
+            monotone.on_ends(function, args, kwargs) if monotone.is_increasing(function) else None
+        )
+        if ends is not None:
+            return ends
         if name == "groupby":
             self.grouping = args, kwargs
         if name == "shift" and "fill_value" in kwargs and order and order.cut is not None:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from intervalstats.arrays import Array
-from intervalstats.design.expression import Reading
+from intervalstats.design.expression import Expression, Reading
 from intervalstats.design.factors import Atom
-from intervalstats.design.functions import ends_of
+from intervalstats.design.functions import Ends, ends_of
 from intervalstats.errors import InputError
 from intervalstats.intervals import columns
 from intervalstats.wording import rows
@@ -49,20 +49,27 @@ def _stored_ends(atom: Atom, reading: Reading) -> Iterator[tuple[str, str, Array
     """Each end that comes from one column: its side, spelling and values, and the opposite end."""
     expression = atom.expression
     is_column = not (expression.code or expression.pairs or atom.kind == "category")
-    if is_column and (ends := ends_of(reading.value)):
-        for k, end in enumerate(ends):
-            yield _SIDES[k], f"{_SIDES[k]}({_spelt(atom.label)})", end, ends[1 - k]
+    if is_column or (isinstance(reading.value, Ends) and _only_rescales(expression)):
+        (name,) = expression.names
+        if ends := ends_of(reading.inputs[name]):
+            for k, end in enumerate(ends):
+                yield _SIDES[k], f"{_SIDES[k]}({_spelt(name)})", end, ends[1 - k]
     for label, pair in expression.pairs.items():
         values = (reading.value if label == atom.label else reading.inputs[label]).to_numpy().T
         for k, part in enumerate((pair.lower, pair.upper)):
-            calls = re.findall(r"(\w+)\(", part.label) if part.code else []
-            if len(part.names) != 1 or not _RESCALING.issuperset(calls):
+            if not _only_rescales(part):
                 continue
             column, name = reading.inputs[part.names[0]], _spelt(part.names[0])
             if ends := ends_of(column):
                 yield _SIDES[k], f"{_SIDES[k]}({name})", ends[k], values[1 - k]
             elif column.ndim == 1 and columns.holds(column) == "number":
                 yield _SIDES[k], name, columns.to_numbers(column, name), values[1 - k]
+
+
+def _only_rescales(expression: Expression) -> bool:
+    """Whether it reads one column, and passes any code in it on."""
+    calls = re.findall(r"(\w+)\(", expression.label) if expression.code else []
+    return len(expression.names) == 1 and _RESCALING.issuperset(calls)
 
 
 def _spelt(name: str) -> str:

@@ -140,12 +140,13 @@ def _depth(expression: Expression, line: Timeline) -> int:
 def _writer(response: Atom, name: str) -> Callable[[Array], pd.Series | pd.DataFrame]:
     """The way from the ends of a response, shape (n, 2), back to one of its columns."""
     whole = response.expression
-    pair = whole.pairs.get(whole.label)
+    pair = next(iter(whole.pairs.values()), None)
+    outer = _inverse(whole, pair.label) if pair else np.asarray  # as in np.log([lo, hi])
     for side, part in enumerate([pair.lower, pair.upper] if pair else [whole]):
-        if inverse := _inverse(part, name):
+        if outer and (inverse := _inverse(part, name)):
             if response.kind == "interval" and not pair:
                 return lambda ends: Ends(inverse(ends), columns=["lower", "upper"])
-            return lambda ends: pd.Series(inverse(ends[:, side]), name=name)
+            return lambda ends: pd.Series(inverse(outer(ends[:, side])), name=name)
     raise InputError(
         f"A later step needs {quote(name)}, which does not follow from a forecast of "
         f"{response.label}. Compute the response as columns of the data, and take lags of those."

@@ -61,7 +61,7 @@ class TestEnds:
         capped = data.assign(hi=data.hi.where(data.z < 2.8, 40))
         same(family("[lower(y), np.minimum(upper(y), 40)] ~ x", data), family("[lo,hi]~x", capped))
         with refuses(r"lower\(y\)"):
-            family("np.log(y) ~ x", data)
+            family("np.sin(y) ~ x", data)
 
     def test_codes_are_not_values(self, family, data):
         with refuses("from_codes"):

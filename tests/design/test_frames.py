@@ -115,7 +115,7 @@ class TestRemedies:
             ("lo ~ x - offset(z)", "offset(-z)", "lo ~ x + offset(-z)"),
             ("lo ~ x + (1 | g)", "C(g)", "lo ~ x + C(g)"),
             ("lo ~ t:x", "mid()", "lo ~ mid(t):x"),
-            ("np.sqrt(t) ~ x", "np.sqrt(lower(t))", "[np.sqrt(lower(t)), np.sqrt(upper(t))] ~ x"),
+            ("np.sin(t) ~ x", "np.sqrt(lower(t))", "[np.sqrt(lower(t)), np.sqrt(upper(t))] ~ x"),
             ("[hi, lo] ~ x", "lower end first", "[lo, hi] ~ x"),
             ("lo ~ text", "C()", "lo ~ C(text)"),
             ("lo ~ text", "pd.to_numeric", "lo ~ pd.to_numeric(text)"),
