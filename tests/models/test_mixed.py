@@ -44,7 +44,8 @@ def test_exact_rows_match_lme4(exact, formula):
     effects, covariances = fit.random_effects, fit.random_effects_cov
     close(np.ravel([effects[key] for key in outer]), known["outer_effects"], 1e-5)
     close(np.ravel([covariances[key] for key in outer]), known["outer_covariance"], 1e-5)
-    np.testing.assert_allclose(fit.bse, known["restricted_se"], 0.02)
+    # Ours allow for the noise in the variances too, and so are a little larger.
+    assert (fit.bse / known["restricted_se"]).between(0.995, 1.05).all()
 
 
 def assert_is_maximum(likelihood, point, llf, errors):

@@ -2,11 +2,12 @@
 
 Near the maximum the rows act as a linear mixed model, with the covariance V = C⁻¹ + Z D Z', where
 C holds the curvature of each row's likelihood. For exact rows with normal errors that is the model
-itself. Let ψ be a change in D and in σ², so that V is linear in it, and let Φ = (X' V⁻¹ X)⁻¹.
-The restricted likelihood adds ½ log|Φ| to the full one, and its information on ψ is the Hessian of
-½ log|Φ| − ½ log|V|. One scoring step from the maximum undoes the bias of the variances, and the
-variance of ψ gives each test its degrees of freedom. In a balanced design both are exact: a
-predictor that is constant within groups gets the t test of least squares on the groups' means.
+itself. Let ψ be a change in D and in σ², so that V is linear in it, and let Φ = (X' V⁻¹ X)⁻¹. The
+restricted likelihood adds ½ log|Φ| to the full one, and its information on ψ is the Hessian of ½
+log|Φ| − ½ log|V|. One scoring step from the maximum undoes the bias of the variances, and the
+variance of ψ widens the errors and gives each test its degrees of freedom, much as in Kenward and
+Roger's (1997) method. In a balanced design both are exact: a predictor that is constant within
+groups gets the t test of least squares on the groups' means.
 """
 
 from dataclasses import replace
@@ -34,6 +35,13 @@ def matrix_power(symmetric: Array, power: float, least: float = 0) -> Array:
     return axes * np.maximum(sizes, least) ** power @ axes.T
 
 
+def _floor(within: Array, covariance: Array) -> Array:
+    """The groups' mean (Z'CZ)⁻¹, in which each counts by its information on D."""
+    precision = np.linalg.solve(np.eye(len(covariance)) + within @ covariance, within)
+    weights = np.einsum("gjj->g", precision) ** 2 / np.einsum("gjj->g", within).clip(1e-300)
+    return np.linalg.pinv(np.tensordot(weights / weights.sum(), within, 1))
+
+
 class WorkingModel:
     """That linear mixed model, in the solver's coordinates. ψ is relative to each variance."""
 
@@ -52,10 +60,12 @@ class WorkingModel:
         root = likelihood.split(top.point)[1]
         self.covariance, within = root @ root.T, self._cross_products(0)[1]
         #: The covariance that the errors add to a usual group's estimated effects.
-        self.floor = np.linalg.pinv(within.mean(axis=0))
         if likelihood.groups.is_nested:
-            left = within[:, 0, 0] / (1 + self.covariance[1, 1] * within[:, 0, 0])
-            self.floor = np.diag([len(likelihood.groups) / left.sum(), self.floor[0, 0]])
+            outer, inner = self.covariance[:1, :1], self.covariance[1:, 1:]
+            between = likelihood.groups.by_group(within / (1 + inner * within))
+            self.floor = np.diag([_floor(between, outer).item(), _floor(within, inner).item()])
+        else:
+            self.floor = _floor(within, self.covariance)
         size = np.linalg.cholesky(self.covariance + self.floor)
         self.directions = size @ likelihood.patterns @ size.T
         self._differentiate(len(self.directions) + bool(likelihood.v.size))
@@ -96,20 +106,24 @@ class WorkingModel:
         middle, precision = self._at(self.covariance, 0)
         #: A root of Φ. What follows is in the coordinates in which Φ is the identity.
         self.root = matrix_power(precision, -0.5, 1e-14 * np.trace(precision))
-        base = np.linalg.slogdet(self.root @ precision @ self.root)[1]
+        base = np.linalg.slogdet(unit := self.root @ precision @ self.root)[1]
 
-        def both_ways(step: Array) -> tuple[float, Array]:
-            """The second derivative of the criterion along a step, and the first of Φ."""
+        def both_ways(step: Array) -> tuple[float, Array, Array]:
+            """Along a step: the criterion's second derivative, and the first and second of Φ."""
             ends = [self._at(*self._moved(way * _STEP * step)) for way in (-1, 1)]
             white = [self.root @ xx @ self.root for _, xx in ends]
             bend = sum(size - middle for size, _ in ends) + sum(np.linalg.slogdet(white)[1] - base)
-            return -bend / (2 * _STEP**2), (white[0] - white[1]) / (2 * _STEP)
+            before, here, after = np.linalg.inv([white[0], unit, white[1]])
+            slope, second = (after - before) / (2 * _STEP), (before + after - 2 * here) / _STEP**2
+            return -bend / (2 * _STEP**2), slope, second
 
         axes = np.eye(r)
-        bends, slopes = zip(*map(both_ways, axes), strict=True)
+        bends, slopes, seconds = zip(*map(both_ways, axes), strict=True)
         self.slopes, information = np.array(slopes), np.diag(bends)
+        curves = {(j, j): second for j, second in enumerate(seconds)}
         for j, k in combinations(range(r), 2):
-            together = both_ways(axes[j] + axes[k])[0]
+            together, _, second = both_ways(axes[j] + axes[k])
+            curves[j, k] = second - seconds[j] - seconds[k]  # twice the mixed derivative
             information[j, k] = information[k, j] = (together - bends[j] - bends[k]) / 2
         #: The covariance of ψ.
         self.variance = matrix_power(information, -1, 1e-2)
@@ -118,6 +132,9 @@ class WorkingModel:
         precision = self.root @ self._at(self.restricted, self.noise_factor - 1)[1] @ self.root
         #: By how much Φ grows with the restricted variances.
         self.inflation = matrix_power(matrix_power(precision, -1, 1e-3), 1, 1)
+        bent = np.sum([self.variance[at] * each for at, each in curves.items()], axis=0)
+        #: What the noise in ψ adds to Φ, by way of the weights (Kackar and Harville 1984).
+        self.added = matrix_power(-bent / 2, 1)
         self._sums.clear()
 
     def df(self, directions: Array) -> Array:
@@ -177,7 +194,7 @@ class MixedInference(Inference):
         root = self.uncorrected.root.copy()
         if self.covariance.small_sample:
             basis = self._basis[: (p := self._basis.shape[1])]
-            grown = basis @ matrix_power(self.working.inflation, 0.5)
+            grown = basis @ matrix_power(self.working.inflation + self.working.added, 0.5)
             root[:p] = grown @ np.linalg.solve(basis, root[:p])
         return root
 
