@@ -330,6 +330,7 @@ def build_design(
     )
     wanted = {*spec.column_names(), *reserved}
     needed = [label for name, label in column_labels(frame).items() if name in wanted]
+    row_data = {name: _column(given, frame, name) for name, given in row_data.items()}
     all_columns, frame = frame.columns, columns.snapshot(frame, needed)
 
     table, atoms = spec.table(frame, spec.column_names()), {"": spec.response, **spec.atoms}
@@ -368,7 +369,7 @@ def build_design(
     sampling = Sampling(values) if weights is None else Sampling.weighted(values, weight_type)
     if timeline:
         sampling = replace(sampling, periods=timeline.ranks[keep], has_time=time is not None)
-    carried = {name: _column(given, frame, name)[keep] for name, given in row_data.items()}
+    carried = {name: values[keep] for name, values in row_data.items()}
     sample = Sample(predictors, lower, upper, index, sampling, carried)
     notes = _edge_notes(spec, table) + (timeline.notes if timeline else ())
     design = Design(

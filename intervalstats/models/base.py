@@ -193,6 +193,7 @@ class Model(Generic[T, R]):
             by_level=self.estimator.by_level,
             takes_bar=self.estimator.takes_bar,
             takes_random=self.estimator.takes_random,
+            row_data=self._row_data(),
             survey=self._survey,
             time=self.time,
         )
@@ -559,6 +560,10 @@ class Model(Generic[T, R]):
         """
         x, line = self.sample.x, estimate.indices(other.sample.x)[0]
         return spans(x, line if x.offset is None else line - x.offset, self.sample.weights)
+
+    def _row_data(self) -> Mapping[str, Any]:
+        """Options with a value for each row, which become the sample's ``row_data``."""
+        return {}
 
     def _check_predictors(self, x: Predictors, index: Any) -> None:
         """Refuse predictors that this model cannot take, at fit and at prediction."""

@@ -1,8 +1,9 @@
 """Maximum likelihood for interval-censored regression, by Newton's method.
 
 With one scale for all rows, the log-likelihood is concave in β/σ and 1/σ (Pratt 1981), so there is
-one maximum or none, and the steps are taken in those parameters. With a scale equation it is not
-concave: steps are damped until they lead uphill, and the curvature at the end is checked.
+one maximum or none, and the steps are taken in those parameters. With a scale equation or
+truncation it is not concave: steps are damped until they lead uphill, and the curvature at the end
+is checked.
 """
 
 from dataclasses import replace
@@ -14,6 +15,9 @@ from intervalstats.arrays import Array
 from intervalstats.solvers import newton
 from intervalstats.solvers.likelihood import CensoredLikelihood
 from intervalstats.solvers.newton import Ascent, Evaluation
+
+#: A sample that lies this many σ out in a tail shows nothing of the distribution's centre.
+_ADRIFT = 30
 
 
 class _CensoredObjective(newton.Objective):
@@ -37,6 +41,23 @@ class _CensoredObjective(newton.Objective):
     def is_highest(self, at: Evaluation) -> bool:
         """Whether every row is an interval that has probability one."""
         return bool(at.value > -newton.NO_GAIN and self.likelihood.width.all())
+
+
+class _TruncatedObjective(_CensoredObjective):
+    """The likelihood of a truncated sample, which can rise for ever as μ leaves the limits."""
+
+    def __init__(self, likelihood: CensoredLikelihood) -> None:
+        self.likelihood, self.is_adrift = likelihood, False
+
+    def evaluate(self, point: Array) -> Evaluation:
+        (mu, log_sigma), window = self.likelihood.linear(point), self.likelihood.window
+        assert window is not None
+        beyond = np.maximum(window[0] - mu, mu - window[1]) * np.exp(-log_sigma)
+        self.is_adrift = bool(self.likelihood.weights @ (beyond > _ADRIFT) > 0.5)
+        return super().evaluate(point)
+
+    def is_highest(self, at: Evaluation) -> bool:
+        return self.is_adrift or super().is_highest(at)
 
 
 class _OneScaleObjective(_CensoredObjective):
@@ -63,6 +84,8 @@ def maximise(likelihood: CensoredLikelihood, start: Array) -> Ascent:
     """Climb from a point (β, δ), and report what was found at the top."""
     objective = _OneScaleObjective if likelihood.has_one_scale else _CensoredObjective
     with np.errstate(all="ignore"):  # the start may overflow
+        if likelihood.window is not None:
+            return newton.maximise(_TruncatedObjective(likelihood), start)
         return newton.maximise(objective(likelihood), *_start(likelihood, start))
 
 

@@ -1,7 +1,8 @@
 """The log-likelihood of interval-censored regression, and its derivatives.
 
 A row has the location μ = x·β and the scale σ = exp(z·δ). It contributes log(F(b) − F(a)), where a
-and b are its ends in units of σ from μ, or the log-density if they are equal.
+and b are its ends in units of σ from μ, or the log-density if they are equal. In a truncated
+sample, the same term for the limits within which it could be seen is subtracted.
 """
 
 from dataclasses import dataclass, replace
@@ -177,6 +178,8 @@ class CensoredLikelihood:
     upper: Array
     width: Array
     weights: Array  # they sum to one
+    #: For a truncated sample, the limits as ``lower``, ``upper`` and ``width``, shape (3, n).
+    window: Array | None = None
 
     @property
     def is_sparse(self) -> bool:
@@ -189,7 +192,8 @@ class CensoredLikelihood:
 
     def take(self, rows: Array | slice) -> "CensoredLikelihood":
         names = "x", "z", "lower", "upper", "width", "weights"
-        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+        window = None if self.window is None else self.window[:, rows]
+        return replace(self, window=window, **{name: getattr(self, name)[rows] for name in names})
 
     def linear(self, point: Array) -> tuple[Array, Array]:
         """Each row's μ and log σ."""
@@ -206,6 +210,12 @@ class CensoredLikelihood:
         a, b, inverse = self.standardised(point)
         terms, exact = row_terms(self.errors, a, b, self.width * inverse), self.width == 0
         terms.value[exact] += np.log(inverse[exact])
+        if self.window is not None:
+            (low, high, width), mu = self.window, self.linear(point)[0]
+            seen = row_terms(
+                self.errors, (low - mu) * inverse, (high - mu) * inverse, width * inverse
+            )
+            terms = RowTerms(*np.subtract(terms, seen))
         return terms, inverse
 
     def evaluate(self, point: Array) -> Evaluation:

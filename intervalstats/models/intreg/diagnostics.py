@@ -28,6 +28,8 @@ def variance_pvalue(maximum: Maximum, covariance: Covariance, trusts_model: bool
     open row. So a sample of modest size with many open rows gets the likelihood ratio.
     """
     likelihood = maximum.likelihood
+    if likelihood.window is not None:  # F(u) is not uniform in a truncated sample
+        return _by_likelihood(maximum) if trusts_model else np.nan
     is_weak = (
         likelihood.weights @ np.isinf(likelihood.width) >= 0.2 and maximum.total_weight <= 5000
     )

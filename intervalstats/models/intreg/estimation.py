@@ -13,7 +13,7 @@ from intervalstats.design.sample import Sample
 from intervalstats.inference import linear
 from intervalstats.inference.estimate import Influence
 from intervalstats.inference.leverage import ScoreBlock
-from intervalstats.models.intreg import existence
+from intervalstats.models.intreg import existence, truncation
 from intervalstats.sampling import Sampling
 from intervalstats.solvers import censored, newton
 from intervalstats.solvers.distributions import Distribution
@@ -21,13 +21,15 @@ from intervalstats.solvers.duplicates import distinct_rows
 from intervalstats.solvers.likelihood import CensoredLikelihood, SplitMatrix
 
 
-def latent_ends(distribution: Distribution, sample: Sample) -> tuple[Array, Array, Array]:
+def latent_ends(
+    distribution: Distribution, ends: tuple[Array, Array], offset: Array | None
+) -> tuple[Array, Array, Array]:
     """The two ends, less any offset, and the width, on the scale on which the model is linear."""
-    transform, offset = distribution.transform, sample.x.offset
-    lower, upper = transform.latent(sample.lower), transform.latent(sample.upper)
+    transform = distribution.transform
+    lower, upper = map(transform.latent, ends)
     if offset is not None:
         lower, upper = lower - offset, upper - offset
-    return lower, upper, transform.width(sample.lower, sample.upper)
+    return lower, upper, transform.width(*ends)
 
 
 def log_jacobian(distribution: Distribution, sample: Sample) -> Array:
@@ -159,7 +161,7 @@ def maximise(
 
     The ``coordinates`` of another fit to the same rows save the work of finding them.
     """
-    lower, upper, width = latent_ends(distribution, sample)
+    lower, upper, width = latent_ends(distribution, (sample.lower, sample.upper), sample.x.offset)
     existence.require_both_sides(lower, upper)
     points, spread = _rough_points(lower, upper), sample.x.spread
     blank = np.isnan(points)  # a row that is open at both ends identifies nothing
@@ -195,6 +197,12 @@ def maximise(
         ascent = censored.maximise(likelihood, np.append(ascent.point[:-1], delta))
         existence.require_scales(likelihood, ascent, sample, log_sigma)
 
+    if limits := truncation.limits(sample.row_data):  # that climb starts from the plain fit too
+        low, high, span = latent_ends(distribution, limits, sample.x.offset)
+        likelihood = replace(likelihood, window=np.array([low - line, high - line, span]))
+        is_peak, ascent = ascent.is_peak, censored.maximise(likelihood, ascent.point)
+        existence.require_truncated_maximum(ascent, is_peak, distribution.name)
+
     beta, delta = np.split(ascent.point, [len(rough)])
     return Maximum(
         distribution,
@@ -227,11 +235,15 @@ def _rough_points(lower: Array, upper: Array) -> Array:
 
 
 def null_sample(sample: Sample) -> Sample:
-    """The same response and offset with an intercept alone, and repeated rows merged."""
+    """The same response, offset and limits with an intercept alone, and repeated rows merged."""
     offset, keep, weights = sample.x.offset, np.arange(len(sample)), sample.weights
     columns = [sample.lower, sample.upper] + ([] if offset is None else [offset])
+    columns += truncation.limits(sample.row_data) or ()
     if (distinct := distinct_rows(columns)) is not None:
         keep, weights = distinct[0], np.bincount(distinct[1], weights)
     nothing = np.empty((len(keep), 0))
     x = Predictors((), nothing, nothing, True, offset=None if offset is None else offset[keep])
-    return Sample(x, sample.lower[keep], sample.upper[keep], sample.index[keep], Sampling(weights))
+    ends, carried = (sample.lower[keep], sample.upper[keep]), sample.row_data.items()
+    return Sample(
+        x, *ends, sample.index[keep], Sampling(weights), {name: own[keep] for name, own in carried}
+    )

@@ -16,7 +16,7 @@ from intervalstats.inference.function import (
     linear_predictor,
 )
 from intervalstats.models.hidden_point import PointEstimator
-from intervalstats.models.intreg import estimation
+from intervalstats.models.intreg import estimation, truncation
 from intervalstats.solvers.distributions import DISTRIBUTIONS, Distribution
 from intervalstats.solvers.likelihood import row_terms
 
@@ -108,7 +108,10 @@ class IntRegEstimator(IntRegOptions, PointEstimator[IntRegEstimate]):
 
     def log_likelihoods(self, sample: Sample, *indices: Array) -> Array:
         """Each row's, on the latent scale."""
-        return log_likelihoods(self.distribution, sample.lower, sample.upper, *indices)
+        value = log_likelihoods(self.distribution, sample.lower, sample.upper, *indices)
+        if limits := truncation.limits(sample.row_data):
+            value -= log_likelihoods(self.distribution, *limits, *indices)
+        return value
 
 
 def log_likelihoods(

@@ -75,7 +75,7 @@ def require_maximum(
             f"there is separation. Moving {listing(names[shares > 1e-5 * shares.max()])} without "
             "limit only improves the fit of the open intervals in "
             f"{rows(sample.index[np.abs(x @ direction) > 1e-5])}. Merge that level with another, "
-            "or remove the term."
+            "or remove the term. If the levels are groups such as patients, write (1 | g) instead."
         )
     if all_open and log_sigma > np.log(1e4 * size):
         raise _no_maximum(
@@ -150,3 +150,13 @@ def require_scales(
     raise _no_maximum(
         f"the scale equation sets {rows(sample.index[adrift])} apart, and {cause}. {_SIMPLER_SCALE}"
     )
+
+
+def require_truncated_maximum(ascent: newton.Ascent, was_peak: bool, name: str) -> None:
+    """Check a truncated fit. It may be a plateau only if the fit without truncation was one."""
+    if not (ascent.is_peak or (ascent.is_settled and not was_peak)):
+        raise _no_maximum(
+            f"within the limits of truncated, all rows or those of some level look like a far tail "
+            f"of the {name} distribution, and do not show where its centre is. Try another "
+            "distribution, merge levels whose rows all lie at a limit, or use fewer terms."
+        )

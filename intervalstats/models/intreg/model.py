@@ -1,7 +1,8 @@
 """The interval-censored regression model."""
 
+import copy
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from intervalstats.inference.base import Inference
 from intervalstats.inference.covariance import Covariance
 from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.linear import spans
-from intervalstats.models.base import model_class
+from intervalstats.models.base import Model, model_class
 from intervalstats.models.hidden_point import PointModel
+from intervalstats.models.intreg import truncation
 from intervalstats.models.intreg.estimator import IntRegEstimator, IntRegOptions
 from intervalstats.models.intreg.inference import CensoredInference
 from intervalstats.models.intreg.mixed import design as mixed
@@ -26,8 +28,15 @@ from intervalstats.sampling import Sampling
 from intervalstats.wording import quote, rows
 
 
+@dataclass(eq=False, repr=False)
+class TruncationOptions(IntRegOptions):
+    """The limits travel with the rows, so the estimator needs no such option."""
+
+    truncated: Any = field(default=None, kw_only=True)
+
+
 @model_class
-class IntReg(IntRegOptions, PointModel[IntRegEstimator, IntRegResults]):
+class IntReg(TruncationOptions, PointModel[IntRegEstimator, IntRegResults]):
     r"""Interval-censored regression by maximum likelihood, as Stata's ``intreg``.
 
     The hidden value, or its logarithm, is :math:`x\beta + \sigma u`, where the error :math:`u` has
@@ -56,8 +65,33 @@ class IntReg(IntRegOptions, PointModel[IntRegEstimator, IntRegResults]):
         ``"extreme"`` are models for the value. ``"lognormal"``, ``"loglogistic"``, ``"weibull"``
         and ``"exponential"`` are models for its logarithm, in which a lower end of zero or less
         is open.
+    truncated : tuple, optional
+        ``(low, high)``: only values within these limits could enter the sample. Each is a number, a
+        column's name, a value for each row, or None, on the scale of the response as the formula
+        writes it. Each row's probability is divided by that of its limits. An interval that
+        reaches beyond a limit is cut there, and one that lies outside is an error.
     **options
         Those of :class:`~intervalstats.Model`.
+
+    Notes
+    -----
+    In a model for the logarithm, ``offset()``, ``resid`` and ``plot_residuals`` are on the log
+    scale. An offset cannot stand after the bar.
+
+    With a scale equation, truncation or random effects the likelihood is not concave. The fit
+    climbs from that of the simpler model, and checks that the likelihood curves downwards where it
+    ends. That proves a local maximum; in a very small sample there may be a higher one.
+
+    ``fit`` raises :class:`~intervalstats.NoMaximumError`, with the cause, if:
+
+    - all rows are open on the same side, or a predictor separates the open rows;
+    - one line passes through every interval, or a line for each group of a random term does;
+    - all rows are open, and their thresholds do not settle σ;
+    - a scale equation gives some rows their own σ, and one of the last two holds for them;
+    - truncated rows look like a far tail, and do not show where the centre is.
+
+    If the intervals of some level are far wider than σ, the maximum is a plateau. The fit succeeds,
+    and the summary names the coefficients that the data leave open.
 
     References
     ----------
@@ -82,8 +116,26 @@ class IntReg(IntRegOptions, PointModel[IntRegEstimator, IntRegResults]):
         """:meta private:"""
         return self.estimator.distribution.is_positive
 
+    def _row_data(self) -> Mapping[str, Any]:
+        return truncation.given_by_row(self.truncated)
+
     def __post_init__(self, endog: Any, exog: Any) -> None:
         super().__post_init__(endog, exog)
+        if self.truncated is not None:
+            if self.design.specification.grouping:
+                raise InputError(
+                    "truncated cannot be combined with random effects, since the chance of being "
+                    "seen would depend on a group's effects too. Leave the random term out, and "
+                    "pass groups=."
+                )
+            self.truncated, distribution = (
+                copy.deepcopy(self.truncated),
+                self.estimator.distribution,
+            )
+            sample = truncation.restricted(
+                self.sample, self.truncated, distribution, self.endog_names
+            )
+            self.design = replace(self.design, sample=sample)
         if grouping := self.design.specification.grouping:
             sample = mixed.prepared(self.sample, grouping.names[0])
             self.design = replace(self.design, sample=sample)
@@ -114,6 +166,12 @@ class IntReg(IntRegOptions, PointModel[IntRegEstimator, IntRegResults]):
         if isinstance(self.estimator, MixedEstimator) and chosen is None and self.groups is None:
             return replace(covariance, kind="nonrobust")  # the model allows for its own groups
         return covariance
+
+    def differs_from(self, other: Model[Any, Any]) -> str:
+        """:meta private:"""
+        own, theirs = (truncation.limits(each.sample.row_data) or () for each in (self, other))
+        is_alike = not isinstance(other, IntReg) or np.array_equal(own, theirs)
+        return super().differs_from(other) or ("" if is_alike else "limits of truncation")
 
     def nests(self, other: Any, estimate: Estimate) -> bool:
         """:meta private:"""

@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import special
 
-from intervalstats.arrays import blocks
+from intervalstats.arrays import Array, blocks
 from intervalstats.design.sample import Sample
 from intervalstats.models.ecdf import ECDF
 from intervalstats.models.ecdf.turnbull import TurnbullFit
+from intervalstats.models.intreg import truncation
 from intervalstats.models.intreg.estimator import IntRegEstimate
 from intervalstats.report import canvas
 from intervalstats.report.canvas import FIT, Axes
@@ -25,17 +26,32 @@ def fitted_distribution(
     low, high = distribution.transform.latent(np.array(ax.get_xlim()))
     grid = distribution.transform.original(np.linspace(low, high, 300))
     (mu, sigma, *tau), weights = estimate.indices(sample.x), sample.weights
-    if (
-        len(mu) > _MOST_ROWS or tau
-    ):  # rows at even steps of weight, in the order of μ, stand for all
+    some = np.arange(len(mu))
+    if len(mu) > _MOST_ROWS or tau:
+        # Rows at even steps of weight, in the order of μ, stand for all.
         order, steps = np.argsort(mu), (np.arange(_MOST_ROWS) + 0.5) / _MOST_ROWS
         some = order[np.searchsorted(np.cumsum(weights[order]), steps * weights.sum())]
         mu, sigma, weights = mu[some], sigma[some], np.ones(_MOST_ROWS)
         if tau:  # and each has a random effect, from an evenly spread sequence
             mu = mu + tau[0][some] * special.ndtri(steps * _MOST_ROWS * _GOLDEN % 1)
+    limits = truncation.limits(sample.row_data)
+
+    def cdf(y: Array) -> Array:
+        """In a truncated sample, it is that of a value which was seen."""
+        if limits is None:
+            return distribution.cdf(y, mu, sigma)
+        a, b, u = (
+            distribution.standardised(end, mu, sigma)
+            for end in (limits[0][some], limits[1][some], y)
+        )
+        with np.errstate(all="ignore"):
+            logs = distribution.errors.log_mass(a, np.minimum(u, b)) - distribution.errors.log_mass(
+                a, b
+            )
+        return np.where(u > a, np.exp(logs), 0)
+
     fitted = [
-        distribution.cdf(grid[part, None], mu, sigma) @ weights / weights.sum()
-        for part in blocks(len(grid), len(mu))
+        cdf(grid[part, None]) @ weights / weights.sum() for part in blocks(len(grid), len(mu))
     ]
     label = f"fitted {distribution.name}"
     ax.plot(grid, np.concatenate(fitted), color=FIT, linewidth=2, label=label, zorder=1.5)

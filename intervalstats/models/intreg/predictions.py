@@ -344,7 +344,8 @@ class IntRegPredictions(Results[Any, IntRegEstimate]):
 
         Each column first draws the parameters from their sampling distribution, and then each
         value from the fitted distribution, cut to the row's interval. Analyse each column as if it
-        were data, and pool the results by Rubin's rules.
+        were data, and pool the results by Rubin's rules. Use the fit's weights there. With
+        frequency weights, repeat the rows before you fit, since each gets one draw in a column.
 
         Parameters
         ----------

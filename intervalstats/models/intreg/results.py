@@ -1,6 +1,7 @@
 """The results of interval-censored regression."""
 
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from intervalstats.arrays import Array
 from intervalstats.errors import InputError, NoMaximumError
 from intervalstats.inference.linear import spans
 from intervalstats.inference.statistics import Rowwise
-from intervalstats.models.intreg import diagnostics, estimation
+from intervalstats.models.intreg import diagnostics, estimation, truncation
 from intervalstats.models.intreg.plots import fitted_distribution
 from intervalstats.models.intreg.predictions import IntRegPredictions
 from intervalstats.report.cells import Numbers, figure
@@ -28,8 +29,26 @@ class IntRegResults(IntRegPredictions):
 
     ``params`` and ``bse`` cover the regression coefficients, and ``scale`` is σ. With a scale
     equation, ``params["location"]`` has those coefficients and ``params["scale"]`` those of log σ.
-    The summary tests whether the variance is constant. For data that are not negative, it also
-    gives the AIC under the best of the other distributions.
+
+    Notes
+    -----
+    **Constant variance.** If the model holds, F(u) is uniform whatever the predictors are. The test
+    asks whether its expected squared distance from ½, given each row's interval, is correlated with
+    them. It allows for weights, clusters, strata and HAC errors. If there are more than 50 columns,
+    or fewer than four rows or clusters for each, it uses the fitted line in their place. Open rows
+    tell that test little. So if a fifth or more of up to 5,000 independent rows are open, the
+    likelihood ratio for a scale equation takes its place, scaled down for heavy tails. A truncated
+    sample has only that ratio, and a scale equation has the Wald test of its slopes; both need
+    nonrobust errors. A note appears when the p-value is below 0.01.
+
+    **Best other AIC.** If no finite end is negative, the same formula is fitted under the other
+    distributions. One is called clearly better when its AIC is lower by more than 10. With sampling
+    weights, clusters, strata or HAC errors, the difference must also exceed two of its standard
+    errors. A model with an offset is compared only with those on the same scale.
+
+    **Limits of a mean or a quantile** are its extremes over a confidence region for the row's μ and
+    σ, which in a small sample follows the profile likelihood. If that region holds a σ at which the
+    mean is infinite, so is the upper limit.
     """
 
     _rival_label = "Best other AIC"
@@ -139,7 +158,9 @@ class IntRegResults(IntRegPredictions):
         """Set the fitted distribution of the response against Turnbull's estimate of it.
 
         The fitted curve averages the distributions of the rows. Where it leaves the estimate, and
-        above all where it leaves the bounds, the model's distribution is wrong.
+        above all where it leaves the bounds, the model's distribution is wrong. The estimate
+        ignores the predictors, so the two can also differ when the intervals' ends depend on them.
+        For a truncated sample, both describe the values that were seen.
 
         Parameters
         ----------
@@ -220,6 +241,19 @@ class IntRegResults(IntRegPredictions):
     def _rival(self) -> diagnostics.Rival | None:
         return diagnostics.best_rival(self._fit.maximum, self.model.sample)
 
+    @property
+    def _truncation(self) -> str:
+        """The limits as the summary shows them, or nothing."""
+        if not truncation.limits(self.model.sample.row_data):
+            return ""
+        return ", ".join(
+            f"{side} {f'{given:,.10g}' if isinstance(given, Real) else given}"
+            if isinstance(given, Real | str)
+            else f"{side} by row"
+            for side, given in zip(("from", "up to"), self.model.truncated, strict=True)
+            if given is not None
+        )
+
     def _settings(self) -> list[Fact]:
         likelihood = self._fit.maximum.likelihood
         kinds = {
@@ -230,6 +264,7 @@ class IntRegResults(IntRegPredictions):
         }
         return [
             Measure("Distribution", self._distribution.name),
+            *[Measure("Truncated", self._truncation)] * bool(self._truncation),
             *((label, int(np.count_nonzero(mask))) for label, mask in kinds.items()),
         ]
 
@@ -265,6 +300,11 @@ class IntRegResults(IntRegPredictions):
             notes.append(
                 "With so few rows for each coefficient, the likelihood's scale is too small. The "
                 "adjusted one corrects that, and errors and limits allow for it."
+            )
+        if self._truncation:
+            notes.append(
+                "The estimates and predictions are for the whole population, with the values "
+                "that could not enter the sample. Beyond the limits they rest on the distribution."
             )
         if self._distribution.is_positive:
             notes.append("The coefficients and the scale are for the logarithm of the response.")
