@@ -140,6 +140,16 @@ def test_a_balanced_nested_design_counts_the_groups_of_each_level():
     close(fit.icc, np.cumsum(variances) / (variances.sum() + fit.scale**2))
 
 
+def test_many_balanced_groups_with_slopes_alone_have_their_closed_form():
+    """The start then comes from some of the groups, and the effects are reordered."""
+    data = panel(0, groups=5000, size=3, tau=0.1, slope=2)
+    fit = ismf.intreg("y ~ t + (1 + t | id)", data).fit()
+    z = np.column_stack([np.ones(3), data.t[:3]])
+    lines, squares, *_ = np.linalg.lstsq(z, data.y.to_numpy().reshape(-1, 3).T, rcond=None)
+    close([*fit.params, fit.scale**2], [*lines.mean(axis=1), squares.mean()], 1e-6)
+    close(fit.cov_re, np.cov(lines, bias=True) - squares.mean() * np.linalg.inv(z.T @ z), 1e-6)
+
+
 def test_a_variance_of_zero_is_an_answer(exact):
     fit, plain = (ismf.intreg(f"noise ~ t{term}", exact).fit() for term in (" + (1 | id)", ""))
     close([*fit.params, fit.scale, fit.llf], [*plain.params, plain.scale, plain.llf])
