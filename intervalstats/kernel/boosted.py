@@ -35,7 +35,7 @@ from intervalstats.wording import count
 #: Further folds are used until this many rows have been held out.
 _HELD_OUT = 3000
 #: The most rows on which boxes are chosen, the first time and the second.
-_FIRST_ROWS, _SECOND_ROWS = 15_000, 100_000
+_FIRST_ROWS, _SECOND_ROWS = 10_000, 100_000
 #: Steps are first sought beside a smooth part that may be this many times as large as was
 #: learned, so that a staircase which only follows a curve gains nothing.
 _FREEDOM = 4
@@ -119,7 +119,7 @@ def boost(
     )
     folds = folds[: np.searchsorted(np.cumsum([len(fold.rows) for fold in folds]), _HELD_OUT) + 1]
     # More rows could use more features, but time and memory set the limit.
-    rank = int(min(np.clip(4e6 / n, 400, 1000), max(1.3e8 / n, 100)))
+    rank = int(min(np.clip(13_500 / n ** (1 / 3), 300, 1000), max(1.3e8 / n, 100)))
     most_steps = int(np.clip(7e7 / n, 50, 300))
 
     learned, smooth = _smooth(standard, owner, sampling, [], rank)
@@ -130,8 +130,10 @@ def boost(
     normal = NormalJudge(*ends, sampling, folds)
     sites = normal.sites([center + each for each in growth.values], learned.noise)
 
+    nodes = boxes.ranked(growth.gains)
+
     def choose(phi: Array, rows: Array | slice, sites: Sites, known: list[Jump]) -> list[Jump]:
-        found, precision = boxes.candidates(growth.gains, known), sites.precision[rows]
+        found, precision = boxes.candidates(nodes, known, len(phi)), sites.precision[rows]
         return boxes.select(
             found, task.x[rows], phi, sites.y[rows], precision / sites.design_effect, most_steps
         )

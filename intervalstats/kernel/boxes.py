@@ -9,8 +9,6 @@ from scipy.linalg import solve_triangular
 from intervalstats.arrays import Array, blocks
 from intervalstats.solvers.svr.linear import cross_product
 
-_CANDIDATES = 1200
-
 
 class Side(NamedTuple):
     column: int
@@ -37,20 +35,26 @@ def indicators(boxes: list[Box], x: Array) -> Array:
     return inside
 
 
-def candidates(gains: dict[Box, float], known: list[Jump]) -> list[Box]:
-    """The known boxes and their neighbours, and then the trees' nodes in the order of their gain.
+def ranked(gains: dict[Box, float]) -> list[Box]:
+    """The trees' nodes in the order of their gain.
 
     A node inherits sides that have nothing to do with it, so each is also tried with one left out.
     """
-    ranked, near = defaultdict(float, gains), [step.box for step in known]
+    scores = defaultdict(float, gains)
     for box, gain in gains.items():
         for wider in _without_one_side(box):
-            ranked[wider] += gain / len(box)
+            scores[wider] += gain / len(box)
+    return _best(scores)
+
+
+def candidates(nodes: list[Box], known: list[Jump], rows: int) -> list[Box]:
+    """The known boxes, their neighbours, and as many nodes as are quick to try on so many rows."""
+    near = [step.box for step in known]
     for box, *_ in known:
         for side, wider in zip(box, _without_one_side(box), strict=True):
             near += [wider, tuple(sorted((*wider, side._replace(above=not side.above))))]
-    every = dict.fromkeys(near + _best(ranked, _CANDIDATES))
-    return [box for box in every if box][:_CANDIDATES]
+    number = int(np.clip(4e7 / rows, 600, 1200))
+    return [box for box in dict.fromkeys(near + nodes[:number]) if box][:number]
 
 
 def _without_one_side(box: Box) -> list[Box]:
@@ -111,8 +115,8 @@ def strongest_sides(steps: list[Jump], number: int) -> list[Box]:
     for step in steps:
         for side in step.box:
             totals[(side._replace(above=True),)] += step.evidence
-    return _best(totals, number)
+    return _best(totals)[:number]
 
 
-def _best(scores: dict[Box, float], number: int) -> list[Box]:
-    return sorted(scores, key=scores.__getitem__, reverse=True)[:number]
+def _best(scores: dict[Box, float]) -> list[Box]:
+    return sorted(scores, key=scores.__getitem__, reverse=True)

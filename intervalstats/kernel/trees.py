@@ -102,12 +102,12 @@ def _options(n: int, seed: int) -> dict[str, Any]:
     return {
         "objective": "none",
         "learning_rate": float(np.clip(0.015 * n**0.22, 0.08, 0.25)),
-        "num_leaves": int(np.clip(n**0.5 / 6, 8, 63)),
+        "num_leaves": int(np.clip(n**0.5 / 8, 8, 63)),
         "min_data_in_leaf": int(np.clip(n // 50, 3, 20)),
         "feature_fraction_bynode": 0.5,
         "bagging_fraction": 0.6 if 20 <= n < 2000 else 1.0,
         "bagging_freq": 1,
-        "max_bin": int(np.clip(n // 10, 255, 4095)),  # a step is placed no more finely than this
+        "max_bin": int(np.clip(n // 10, 255, 2047)),  # a step is placed no more finely than this
         "min_data_in_bin": 1,
         "feature_pre_filter": False,
         "seed": seed % 2**31,
