@@ -193,7 +193,7 @@ def _smooth(
     """The adaptive kernel for what these steps leave."""
     inside = boxes.indicators([step.box for step in steps], task.x)
     taken = sum(step.height * own for step, own in zip(steps, inside, strict=True))
-    switches = boxes.strongest_sides(steps, _SWITCHES)
+    switches = boxes.strongest_sides(steps, task.x[_some(task, _FIRST_ROWS)], _SWITCHES)
     x = _with_switches(task.x, switches)
     rest = replace(task, x=x, lower=task.lower - taken, upper=task.upper - taken, rank=rank)
     owner = np.append(owner, owner.max(initial=-1) + 1 + np.arange(len(switches)))

@@ -9,6 +9,8 @@ from scipy.linalg import solve_triangular
 from intervalstats.arrays import Array, blocks
 from intervalstats.solvers.svr.linear import cross_product
 
+_ALIKE = 0.02
+
 
 class Side(NamedTuple):
     column: int
@@ -109,12 +111,23 @@ def _beyond_smooth(
     return own - explained.T @ explained, mixed[:, -1]
 
 
-def strongest_sides(steps: list[Jump], number: int) -> list[Box]:
-    """The thresholds with the most evidence over all the steps, each as a box of one side."""
+def strongest_sides(steps: list[Jump], x: Array, number: int) -> list[Box]:
+    """The thresholds with the most evidence over all the steps, each as a box of one side.
+
+    Two that divide nearly the same rows count as one.
+    """
     totals: dict[Box, float] = defaultdict(float)
-    for step in steps:
+    for step in sorted(steps, key=lambda step: -step.evidence):
         for side in step.box:
-            totals[(side._replace(above=True),)] += step.evidence
+            own = (side._replace(above=True),)
+            others = [box for box in totals if box[0].column == side.column]
+            column = x[:, side.column]
+            alike = (
+                box
+                for box in others
+                if np.mean((column > box[0].threshold) != (column > side.threshold)) < _ALIKE
+            )
+            totals[next(alike, own)] += step.evidence
     return _best(totals)[:number]
 
 
