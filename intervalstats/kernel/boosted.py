@@ -141,8 +141,10 @@ def boost(
     # A smooth kernel that had to imitate steps is too rough, so it is learned again without them.
     rows = _some(standard, _FIRST_ROWS)
     phi = smooth(task.x[rows])
-    if steps := choose(_FREEDOM * phi, rows, sites, []) or choose(phi, rows, sites, []):
-        learned, smooth = _smooth(standard, owner, sampling, steps, rank)
+    steps = choose(_FREEDOM * phi, rows, sites, []) or choose(phi, rows, sites, [])
+    if steps or n > _FIRST_ROWS:
+        quiet = _quieter(standard, center + np.mean(growth.values, axis=0), learned.rows)
+        smooth = _smooth(quiet, owner, sampling, steps, rank)[1]
     room = smooth(task.x, most_steps + 1)
     phi = BoostedFeatures(smooth, steps, trees.Trees()).completed(room, task.x)
     sites = normal.sites(normal.blend(phi[:, :-1], sites, growth.values)[2], learned.noise)
@@ -200,6 +202,16 @@ def _smooth(
     learned = adapt(rest, owner, sampling.clusters)
     kernel = projected(learned.kernel, learned.embedding, rest, learned.noise, rank)
     return learned, Smooth(switches, learned.embedding, kernel)
+
+
+def _quieter(task: Task, f: Array, rows: int) -> Task:
+    """The intervals drawn towards a fit to all rows, so that a few rows show as much as all.
+
+    The adaptive kernel is learned on few rows, whose own noise would hide a weak predictor.
+    """
+    kept = (rows / task.distinct) ** 0.5
+    lower, upper = f + kept * (task.lower - f), f + kept * (task.upper - f)
+    return replace(task, lower=lower, upper=upper, typical_spread=kept * task.typical_spread)
 
 
 def _with_switches(x: Array, switches: list[Box]) -> Array:

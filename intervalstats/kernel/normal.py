@@ -18,7 +18,7 @@ from intervalstats.solvers.svr.linear import cross_product
 #: The mean and the standard deviation of a normal prior on the share of the trees.
 _SHARE, _SHARE_SD = 0.3, 0.2
 #: The multiples of the likely λ that are tried, and the prior's deviation for their logarithm.
-_PENALTIES, _PENALTY_SD = 3.0 ** np.arange(-2, 4), 0.5
+_PENALTIES, _PENALTY_SD = 3.0 ** np.arange(-3, 4), 0.5
 
 
 class Sites(NamedTuple):
