@@ -158,10 +158,11 @@ def boost(
     share *= bool(len(growth.trees))
     noise, (rows, held, f) = normal.noise(fits, learned.noise), normal.held_out(fits)
     hit_rate = float(mean((standard.lower[rows] <= f) & (f <= standard.upper[rows]), held))
-    lam, inset = penalty * task.likely_lam(noise, normal.worth * task.weights.sum()), np.zeros(n)
+    size = normal.worth * task.weights.sum()
+    lam, inset = penalty * task.likely_lam(noise, size), np.zeros(n)
     if margin is None:
         margin = usual_margin(hit_rate)
-        inset = unit * _open_insets(standard, margin, np.mean(fits, axis=0), noise**0.5)
+        inset = unit * _open_insets(standard, margin, np.mean(fits, axis=0), noise**0.5, size)
 
     task, kernel = replace(task.with_open_ends_moved(inset), x=phi), Features("adaptive + trees")
     root_weight = _weight(task, Setting(kernel, None, margin), lam, share * unit) ** 0.5
@@ -230,20 +231,25 @@ def _grow(task: Task, noise: float, folds: list[Fold], seed: int) -> tuple[float
     return center, trees.grow(task.x, rows, folds, task.weights, seed)
 
 
-def _open_insets(task: Task, margin: float, f: Array, sd: float) -> Array:
+def _open_insets(task: Task, margin: float, f: Array, sd: float, size: float) -> Array:
     """How far to move each open row's end, so that it pulls on f as under a normal likelihood.
 
     Minimin ignores a censored row that the fit has passed, although the hidden value may lie
     beyond the fit. So it falls short wherever many rows are censored. The pulls are scaled to match
     those of the bounded rows, which the rule also weakens. They are those of the squared loss.
+
+    No end moves unless the missing pulls exceed the standard error of a mean of this size.
     """
-    is_open = np.isinf(task.lower) != np.isinf(task.upper)
+    is_open, none = np.isinf(task.lower) != np.isinf(task.upper), np.zeros(len(f))
     if task.loss.name != "squared" or not is_open.any():
-        return np.zeros(len(f))
+        return none
     lower, upper = narrowed(task.lower, task.upper, margin, task.typical_spread)
     normal = sd * truncated_moments((task.lower - f) / sd, (task.upper - f) / sd)[0]
     own, weights = np.abs(np.clip(f, lower, upper) - f), task.weights * ~is_open
     strength = min(weights @ own / total, 1.0) if (total := weights @ np.abs(normal)) else 1.0
+    missing = np.maximum(strength * np.abs(normal) - own, 0) * is_open
+    if mean(missing, task.weights) < sd / size**0.5:
+        return none
     wanted = f + strength * normal
     insets = np.where(np.isinf(upper), wanted - lower, upper - wanted)
     return np.where(is_open, np.maximum(insets, 0), 0.0)
