@@ -19,7 +19,7 @@ FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data" / "benchmark"
 #: The sets that were not at hand while the adaptive kernel was designed.
 UNSEEN = """autohorse autoprice bodyfat cholesterol cloud echomonths fishcatch housing
 lymphoma.mkatayama machine.cpu meta pharynx pwlinear sensory simulated.abs simulated.sin stock
-triazines vineyard""".split()  # noqa: SIM905
+triazines vineyard""".split()
 
 
 def score(data, kernel):
