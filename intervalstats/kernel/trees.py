@@ -12,7 +12,8 @@ from intervalstats.kernel.boxes import Box, Side
 from intervalstats.resampling.folds import Fold
 from intervalstats.solvers.svr.rows import Rows
 
-_MAX_ROUNDS, _PATIENCE = 1000, 10
+_MAX_ROUNDS, _PATIENCE = 1500, 10
+_MANY_ROWS = 2000
 #: Below this many rows, threads cost more than they save.
 _THREADED_ROWS = 50_000
 
@@ -70,7 +71,8 @@ def grow(x: Array, rows: Rows, folds: list[Fold], weights: Array, seed: int) -> 
             run.booster.update(fobj=run.derivatives)
         if (risk := sum(run.held_out_risk() for run in runs)) < least * (1 - 1e-5):
             least, best, values = risk, rounds, [run.values for run in runs]
-        elif rounds >= best + _PATIENCE:
+        # On many rows, a long run can pass a plateau before it finds the next interaction.
+        elif rounds >= best + _PATIENCE + (best // 5 if n >= _MANY_ROWS else 0):
             break
     gains: dict[Box, float] = defaultdict(float)
     for run in runs:
@@ -98,14 +100,17 @@ class _Run:
 
 
 def _options(n: int, seed: int) -> dict[str, Any]:
-    """More rows bear larger trees and longer steps."""
-    return {
+    """Few rows get small, random trees. Many bear deeper and greedier ones, and longer steps."""
+    if n < _MANY_ROWS:
+        bagged = 0.6 if n >= 20 else 1.0
+        shape = {"num_leaves": 8, "feature_fraction_bynode": 0.5, "bagging_fraction": bagged}
+    else:
+        depth = int(np.clip(np.log2(n) / 3, 4, 6))
+        shape = {"max_depth": depth, "num_leaves": 2**depth, "lambda_l2": 30}
+    return shape | {
         "objective": "none",
         "learning_rate": float(np.clip(0.015 * n**0.22, 0.08, 0.25)),
-        "num_leaves": int(np.clip(n**0.5 / 8, 8, 63)),
         "min_data_in_leaf": int(np.clip(n // 50, 3, 20)),
-        "feature_fraction_bynode": 0.5,
-        "bagging_fraction": 0.6 if 20 <= n < 2000 else 1.0,
         "bagging_freq": 1,
         "max_bin": int(np.clip(n // 10, 255, 2047)),  # a step is placed no more finely than this
         "min_data_in_bin": 1,
