@@ -231,6 +231,11 @@ def _grow(task: Task, noise: float, folds: list[Fold], seed: int) -> tuple[float
     return center, trees.grow(task.x, rows, folds, task.weights, seed)
 
 
+def is_one_sided(lower: Array, upper: Array) -> bool:
+    """Whether all rows are open on the same side, so that a likelihood has no maximum."""
+    return bool(np.isinf(lower).all() or np.isinf(upper).all())
+
+
 def _open_insets(task: Task, margin: float, f: Array, sd: float, size: float) -> Array:
     """How far to move each open row's end, so that it pulls on f as under a normal likelihood.
 
@@ -241,7 +246,7 @@ def _open_insets(task: Task, margin: float, f: Array, sd: float, size: float) ->
     No end moves unless the missing pulls exceed the standard error of a mean of this size.
     """
     is_open, none = np.isinf(task.lower) != np.isinf(task.upper), np.zeros(len(f))
-    if task.loss.name != "squared" or not is_open.any():
+    if task.loss.name != "squared" or not is_open.any() or is_one_sided(task.lower, task.upper):
         return none
     lower, upper = narrowed(task.lower, task.upper, margin, task.typical_spread)
     normal = sd * truncated_moments((task.lower - f) / sd, (task.upper - f) / sd)[0]

@@ -9,7 +9,7 @@ import pytest
 
 import intervalstats as ism
 import intervalstats.formula.api as ismf
-from intervalstats.kernel import boosted, boxes
+from intervalstats.kernel import boosted, boxes, trees
 from intervalstats.kernel.boxes import Side
 from intervalstats.sklearn import IntervalSVR
 from tests import twins
@@ -40,7 +40,7 @@ def steps(fit):
 
 @pytest.fixture(scope="module")
 def fit():
-    return ismf.svr(FORMULA, simulate(400)[0], **BOOSTED).fit()
+    return ismf.svr(FORMULA, simulate(250)[0], **BOOSTED).fit()
 
 
 @pytest.mark.parametrize("rule", ["minimin", "minimax"])
@@ -93,6 +93,13 @@ def test_censoring_does_not_pull_the_fit_short(side):
     assert "ends of open rows" in " ".join(str(fit.summary()).split())
 
 
+def test_rows_that_are_all_open_on_one_side_are_left_alone_and_reported():
+    fit = ismf.svr("[lo, hi + np.inf] ~ x0", simulate(60)[0], **BOOSTED).fit()
+    text = " ".join(str(fit.summary()).split())
+    assert "open on the same side" in text
+    assert "ends of open rows" not in text
+
+
 def test_weights_decide_between_two_populations():
     (first, _), (second, _) = simulate(300), simulate(300, jump=-3, seed=2)
     weights = np.repeat([1, 0.01], 300)
@@ -122,7 +129,7 @@ def test_a_cluster_effect_is_not_taken_for_steps():
 
 
 def test_the_seed_and_a_pickle_give_the_same_fit(fit):
-    data = simulate(400)[0]
+    data = simulate(250)[0]
     again, other = (ismf.svr(FORMULA, data, seed=seed, **BOOSTED).fit() for seed in (0, 1))
     assert again.fittedvalues.equals(fit.fittedvalues)
     assert not other.fittedvalues.equals(fit.fittedvalues)
@@ -130,7 +137,7 @@ def test_the_seed_and_a_pickle_give_the_same_fit(fit):
 
 
 def test_units_change_nothing(fit):
-    data = simulate(400)[0]
+    data = simulate(250)[0]
     other = data.assign(lo=data.lo * 1024 + 512, hi=data.hi * 1024 + 512, x1=4 * data.x1)
     again = ismf.svr(FORMULA, other, **BOOSTED).fit()
     np.testing.assert_allclose((again.fittedvalues - 512) / 1024, fit.fittedvalues, atol=1e-4)
@@ -139,7 +146,7 @@ def test_units_change_nothing(fit):
 def test_a_given_lam_keeps_the_kernel(fit):
     stiff, own = fit.model.fit_path([1e3, fit.lam])
     close(own.fittedvalues, fit.fittedvalues, 1e-6)
-    given = ismf.svr(FORMULA, simulate(400)[0], lam=1e3, **BOOSTED).fit()
+    given = ismf.svr(FORMULA, simulate(250)[0], lam=1e3, **BOOSTED).fit()
     close(given.fittedvalues, stiff.fittedvalues, 1e-6)
     assert stiff.fittedvalues.std() < 0.05
 
@@ -171,6 +178,7 @@ def test_the_summary_and_the_plot_offer_nothing_that_is_refused(fit):
         ("get_prediction", "grown on the responses"),
         ("predict_range", "grown on the responses"),
         ("get_margeff", "misses all that happens at a step"),
+        ("conf_int", r"Use predict\(\) or plot_effect"),
         ("plot_cv", "has seen every row"),
     ],
 )
@@ -215,6 +223,7 @@ def test_steps_are_chosen_on_a_subsample_of_many_rows(monkeypatch):
     monkeypatch.setattr(boosted, "_FIRST_ROWS", 250)
     monkeypatch.setattr(boosted, "_SECOND_ROWS", 350)
     monkeypatch.setattr(boosted, "_HELD_OUT", 50)
+    monkeypatch.setattr(trees, "_MANY_ROWS", 100)
     fit = ismf.svr(FORMULA, simulate(500)[0], **BOOSTED).fit()
     assert steps(fit)
     assert error(fit) < 0.05

@@ -10,7 +10,7 @@ from intervalstats.arrays import Array, mean, representative
 from intervalstats.effects.margins import MarginalEffects
 from intervalstats.errors import UnavailableError
 from intervalstats.kernel.adaptive import Adaptation
-from intervalstats.kernel.boosted import Boosting
+from intervalstats.kernel.boosted import Boosting, is_one_sided
 from intervalstats.kernel.scaling import response_size
 from intervalstats.kernel.tuning import Search
 from intervalstats.losses import residual
@@ -23,6 +23,7 @@ from intervalstats.report.summary import Fact, Table
 from intervalstats.report.tables import Hint, Measure
 from intervalstats.results.influence import RowScores
 from intervalstats.results.report import Report
+from intervalstats.wording import count
 
 
 class RiskBounds(NamedTuple):
@@ -236,6 +237,11 @@ class SVRResults(ImpreciseResults):
         fit, notes = self._fit, list[str]()
         if fit.adaptation is not None:
             notes += _adaptation_notes(fit.adaptation)
+            if is_one_sided(self.model.sample.lower, self.model.sample.upper):
+                notes.append(
+                    "Every row is open on the same side, so the data set no limit to the fit on "
+                    "that side. Do not read it as an estimate."
+                )
         if self.margin:
             notes.append(
                 Hint("The objective is for the narrowed intervals, and the risks for the data's.")
@@ -276,10 +282,11 @@ def _adaptation_notes(adaptation: Adaptation) -> list[str]:
         )
     ]
     if isinstance(adaptation, Boosting):
+        steps = count(len(adaptation.embedding.steps), "sharp step")
         notes.append(
             Hint(
-                "The fit is a smooth function, plus that many sharp steps, plus that share of a "
-                "sum of boosted trees."
+                f"The fit adds up a smooth function, {steps}, and {adaptation.share:.2f} times the "
+                "prediction of boosted trees."
             )
         )
         if adaptation.open_insets.any():
