@@ -6,7 +6,8 @@
 # one prediction.
 #
 # **The first data are simulated**, so that we can see the hidden values. There are ten predictors,
-# of which only three matter. Each response is seen only as a bracket of width 2.
+# of which only four matter: one through a wave, two through their product, and one through a
+# threshold. Each response is seen only as a bracket of width 2.
 
 # %%
 import matplotlib.pyplot as plt
@@ -19,7 +20,7 @@ import intervalstats.formula.api as ismf
 
 def simulate(rng, n):
     x = pd.DataFrame(rng.uniform(-3, 3, (n, 10))).add_prefix("x")
-    hidden = 2 * np.sin(2 * x.x0) + x.x1 * x.x2 / 2 + rng.normal(0, 0.5, n)
+    hidden = 2 * np.sin(2 * x.x0) + x.x1 * x.x2 / 2 + 3 * (x.x3 > 1) + rng.normal(0, 0.5, n)
     lower = 2 * np.floor(hidden / 2)
     return x.assign(lo=lower, hi=lower + 2), hidden
 
@@ -30,12 +31,13 @@ rng = np.random.default_rng(0)
 # %% [markdown]
 # ## Three kernels
 #
-# The dot in the formula stands for all the other columns. Each model tunes itself.
+# The dot in the formula stands for all the other columns. Each model tunes itself. The boosted
+# kernel needs LightGBM, which `pip install lightgbm` installs.
 
 # %%
 models = {
     kernel: ismf.svr("[lo, hi] ~ .", train, rule="minimin", kernel=kernel)
-    for kernel in ("linear", "gaussian", "adaptive")
+    for kernel in ("linear", "gaussian", "boosted")
 }
 fits = {kernel: model.fit() for kernel, model in models.items()}
 
@@ -51,12 +53,13 @@ plt.show()
 
 # %% [markdown]
 # The error is the root mean square, and the noise alone makes it 0.5. A line cannot follow this
-# response. A Gaussian kernel could, but it has one width for all ten predictors, and the seven
-# useless ones make every row look far from every other. The adaptive kernel learns a weight for
-# each predictor, and its summary shows which ones it used.
+# response. A Gaussian kernel has one width for all ten predictors, and the six useless ones make
+# every row look far from every other. The boosted kernel learns a weight for each predictor, and
+# uses trees to find thresholds. **For prediction, use it with the minimin rule**, whether you expect
+# curves or steps. Its summary shows how many steps it found, and which predictors it used.
 
 # %%
-best = fits["adaptive"]
+best = fits["boosted"]
 print(best.summary())
 
 # %% [markdown]
@@ -92,6 +95,6 @@ print(f"holds the hidden value: {hidden.between(limits.lower, limits.upper).mean
 #
 # ## Exercises
 #
-# 1. Draw what the adaptive fit has learned about `x0`, and compare it with the truth.
-# 2. The red wines are real data, with eleven predictors. Does the adaptive kernel beat a line
+# 1. Draw what the boosted fit has learned about `x0` and `x3`, and compare it with the truth.
+# 2. The red wines are real data, with eleven predictors. Does the boosted kernel beat a line
 #    there? Which predictors does it use most?

@@ -1,15 +1,20 @@
 # %% [markdown]
 # ## Solutions
 #
-# **1.** We vary `x0`, and hold the other predictors at zero.
+# **1.** We vary one predictor at a time, and hold the others at zero. The same fit has a smooth
+# wave and a sharp step.
 
 # %%
-grid = pd.DataFrame(0.0, index=range(200), columns=train.columns).assign(x0=np.linspace(-3, 3, 200))
-figure, ax = plt.subplots(figsize=(6, 3.3), layout="constrained")
-ax.plot(grid.x0, 2 * np.sin(2 * grid.x0), "k--", label="truth")
-ax.plot(grid.x0, best.predict(grid), label="adaptive fit")
-ax.set(xlabel="x0", ylabel="response")
-figure.legend(loc="outside upper center", ncols=2, frameon=False)
+values = np.linspace(-3, 3, 200)
+zeros = pd.DataFrame(0.0, index=range(200), columns=train.columns)
+truths = {"x0": 2 * np.sin(2 * values), "x3": 3 * (values > 1)}
+figure, axes = plt.subplots(1, 2, figsize=(8, 3.3), sharey=True, layout="constrained")
+for ax, (name, truth) in zip(axes, truths.items(), strict=True):
+    ax.plot(values, truth, "k--", label="truth")
+    ax.plot(values, best.predict(zeros.assign(**{name: values})), label="boosted fit")
+    ax.set_xlabel(name)
+axes[0].set_ylabel("response")
+figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=2, frameon=False)
 plt.show()
 
 # %% [markdown]
@@ -21,7 +26,7 @@ plt.show()
 wine = ism.datasets.load_wine().drop(columns="quality").drop_duplicates()
 models = {
     kernel: ismf.svr("[ql, qh] ~ .", wine, rule="minimin", kernel=kernel)
-    for kernel in ("linear", "adaptive")
+    for kernel in ("linear", "boosted")
 }
 print(ism.cross_validate(models).round(3))
-print(models["adaptive"].fit().relevance.nlargest(3).round(2))
+print(models["boosted"].fit().relevance.nlargest(3).round(2))
