@@ -73,7 +73,10 @@ def regression(rng, model, design, n=100, noise=None, formula="x + g", **options
         return {"has a maximum": False}
     new, eta = {"x": 0.5, "g": 0} | dict.fromkeys(others, 0), sign / 4
     effect = -sign / 2 * errors.pdf(alpha(1) - sign * (x - g) / 2)
-    slope = fit.get_margeff("x", which="cdf", y=1).summary_frame().filter(like="Conf")
+    try:
+        slope = fit.get_margeff("x", which="cdf", y=1).summary_frame().filter(like="Conf")
+    except ism.UnavailableError:  # the fitted probability is 0 or 1, which counts as a miss
+        slope = np.nan, np.nan
     limits = fit.conf_int()
     return {
         "has a maximum": True,

@@ -52,7 +52,7 @@ class MarginalEffects:
         names, effects, tangents = [], [], list[Tangent]()
         for scenario, rows, weights in scenarios(model.design, fitted, at, by):
             wanted = moves(fitted, rows, variables)
-            if estimate.equations and estimate.function.has_gradients:
+            if estimate.equations and estimate.function.has_gradients and inference.linearises:
                 found = Averager(estimate, outcome, rows, weights).tangents(wanted)
                 names += [(*scenario.values(), label) for label in found]
                 tangents += found.values()

@@ -107,6 +107,11 @@ class Inference(ABC):
         return False
 
     @property
+    def linearises(self) -> bool:
+        """Whether ``summarise`` needs no more of a marginal effect than its tangent."""
+        return True
+
+    @property
     def tested(self) -> "Inference":
         """The inference that tests and marginal effects read."""
         return self

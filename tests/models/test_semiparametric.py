@@ -172,9 +172,72 @@ def test_the_default_errors_count_the_baselines_parameters():
     close(fit.bse, made.fit(small_sample=False).bse * np.sqrt(150 / (150 - k)))
     close(fit.pvalues, 2 * stats.t.sf(abs(fit.tvalues), fit.df_resid))
     ratio = fit.get_margeff().margeff_se / made.fit(small_sample=False).get_margeff().margeff_se
-    close(ratio, np.full(3, np.sqrt(150 / (150 - k))))
+    close(ratio, np.full(3, np.sqrt(150 / (150 - k))), 1e-6)
     assert fit.df_resid == 150 - k and "away from zero" not in str(fit.summary())
     assert "away from zero" in str(ismf.ordinal("bracket ~ x + g | C(s)", ROWS).fit().summary())
+
+
+@links
+def test_the_bias_is_that_of_a_binary_regression(link):
+    rows, errors, sign = ROWS.assign(high=1 * (ROWS.y > 6)), *LINKS[link][2:]
+    fit = model(link, "high ~ x", rows).fit()
+    z = np.column_stack([np.ones(150), -sign * rows.x])
+    index, step = z @ [fit.baseline.threshold[0], fit.params["x"]], 1e-2
+    places = index + step * np.arange(-2, 3)[:, None]
+    logs = np.where(rows.high, errors.logsf(places), errors.logcdf(places))
+    first, second = (logs[3] - logs[1]) / (2 * step), np.diff(logs[1:4], 2, 0)[0] / step**2
+    third = np.diff(logs, 3, 0).mean(axis=0) / step**3
+    covariance = np.linalg.inv(-z.T * second @ z)
+    variance = np.einsum("ij,ij->i", z @ covariance, z)
+    bias = (covariance @ z.T @ (variance * (second * first + third / 2)))[1]
+    c = 1 + max(fit.params["x"] * bias / (fit.params["x"] ** 2 + covariance[1, 1]), 0)
+    reach = stats.t.ppf([0.025, 0.975], fit.df_resid) * fit.bse["x"]
+    assert c > 1.005
+    close(fit.conf_int().loc["x"], (fit.params["x"] + reach) / c, 1e-5)
+
+
+def test_tests_of_the_coefficients_agree_with_their_limits():
+    fit = ismf.phreg("[lo, hi] ~ x + g | h", ROWS).fit()
+    assert "too far from zero" in str(fit.summary())
+    for limit in fit.conf_int().loc["x"]:
+        for test in (fit.t_test, fit.wald_test):
+            close(np.ravel(test(f"x = {limit:.12f}").pvalue), [0.05], 1e-6)
+    plain = fit.model.fit(small_sample=False)
+    close(plain.conf_int().mean(axis=1), plain.params)
+
+
+@pytest.mark.parametrize("link", ["logistic", "cloglog"])
+def test_an_effects_limits_are_its_extremes_over_the_ellipse(link):
+    rows, errors, sign = ROWS.assign(high=1 * (ROWS.y > 6))[:50], *LINKS[link][2:]
+    fit, x = model(link, "high ~ x", rows).fit(), rows.x.to_numpy()
+    v = np.array([fit.baseline.threshold[0], fit.params["x"]])
+    hessian = approx_hess(
+        v, lambda v: np.log(abs(rows.high - errors.cdf(v[0] - sign * v[1] * x))).sum()
+    )
+    turn = np.exp(2j * np.pi * np.linspace(0, 1, 2000))
+    edge = np.linalg.cholesky(np.linalg.inv(-hessian) * 50 / fit.df_resid) @ [turn.real, turn.imag]
+    a, b = v[:, None] + stats.t.ppf(0.975, fit.df_resid) * edge
+    effects = -sign * b * errors.pdf(a - sign * b * x[:, None]).mean(axis=0)
+    found = fit.get_margeff(which="cdf", y=0.5).summary_frame().iloc[0]
+    close(found.filter(like="Conf"), [effects.min(), effects.max()], 1e-3)
+    close(found["Pr(>|t|)"], fit.pvalues["x"], 1e-6)
+
+
+def test_an_effects_test_agrees_with_its_limits():
+    effects = ismf.phreg("[lo, hi] ~ x * g | h", ROWS).fit().get_margeff()
+    for term, row in effects.summary_frame().iterrows():
+        limits = effects.summary_frame(row["Pr(>|t|)"]).filter(like="Conf").loc[term]
+        assert limits.abs().min() < 0.01 * row["Std. Err."]
+    with pytest.raises(ism.UnavailableError, match="no step on one side"):
+        ismf.phreg("y ~ x", ROWS).fit().get_margeff(which="cdf", y=1e6)
+
+
+def test_pooled_steps_get_the_isotonic_critical_value():
+    # Of the two boundaries, at the times 1 and 2 and at 3 and 4, one is pooled with the other.
+    rows = [[0, 1]] * 30 + [[2, np.inf]] * 20 + [[0, 3]] * 20 + [[4, np.inf]] * 30
+    t = np.sqrt((stats.norm.ppf(0.975) ** 2 + 2.12**2) / 2)
+    expected = stats.logistic.cdf(np.array([-t, t]) / np.sqrt(100 / 4))
+    close(ism.ecdf(rows).conf_int(2.5).iloc[0], expected, 1e-6)
 
 
 def test_cluster_errors_are_near_the_jackknife():

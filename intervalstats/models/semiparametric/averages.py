@@ -19,6 +19,7 @@ from scipy import linalg, sparse
 
 from intervalstats.arrays import Array, dense
 from intervalstats.design.predictors import Predictors
+from intervalstats.errors import UnavailableError
 from intervalstats.inference.estimate import Equation, Estimate, Influence
 from intervalstats.inference.function import Gradient, Outcome, Parameters, RegressionFunction
 from intervalstats.models.semiparametric.estimator import FreeBaseline, SemiparametricEstimate
@@ -48,6 +49,12 @@ class Expectation(Outcome):
         steps = function.steps
         cell, share = steps.locate(steps.stratum, y)
         values = np.clip(cell - np.arange(len(cell)) + share, 0, 1)
+        if not np.diff(values)[steps.free].any():
+            raise UnavailableError(
+                f"No predictor changes the fitted P(Y ≤ {y:g}), since the baseline has no step on "
+                "one side of that threshold. That says nothing about the true effects. Choose a "
+                "threshold among the intervals of fit.baseline."
+            )
         return cls(function, values, f"probability P(Y ≤ {y:g})")
 
     @property

@@ -8,13 +8,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from intervalstats.arrays import Array, scale_rows
+from intervalstats.effects.averages import AverageEffect
+from intervalstats.inference.base import Columns, Wald, WaldColumns
 from intervalstats.inference.estimate import Estimate, Influence
 from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.leverage import ScoreBlock
+from intervalstats.inference.statistics import Contrast, Statistic
+from intervalstats.models.semiparametric import bias
 from intervalstats.models.semiparametric.estimation import SemiparametricMaximum
+from intervalstats.models.semiparametric.regions import RegionColumns
 
 if TYPE_CHECKING:
     from intervalstats.models.semiparametric.estimator import SemiparametricEstimate
+
+#: Beyond this many rows times parameters, marginal effects get the delta method's limits.
+_MOST_FOR_REGIONS = 200_000
 
 
 @dataclass(frozen=True)
@@ -50,8 +58,25 @@ class ProfileInfluence(Influence):
         return [ScoreBlock(scores, ones, ones, inverse, self.bread() @ squares)]
 
 
+@dataclass(frozen=True)
+class ShrunkenColumns(WaldColumns):
+    """For an estimate that is centred on c times the truth. The test of zero is the usual one."""
+
+    c: float
+
+    def __call__(self, alpha: float) -> dict[str, Array]:
+        table = WaldColumns(self.value, self.errors, self.df, np.multiply(self.c, self.null))(alpha)
+        return table | {
+            "conf_low": np.minimum(table["conf_low"] / self.c, self.value),
+            "conf_high": np.maximum(table["conf_high"] / self.c, self.value),
+        }
+
+
 class ProfileInference(ByFormula):
-    """Counts the baseline's parameters too in the k of n / (n − k), and of t on n − k."""
+    """Counts the baseline's parameters too in the k of n / (n − k), and of t on n − k.
+
+    Limits and tests also allow for the bias of the coefficients away from zero.
+    """
 
     estimate: "SemiparametricEstimate"
 
@@ -73,6 +98,32 @@ class ProfileInference(ByFormula):
     def _own_df(self, directions: Array) -> Array:
         # These leverages are rough, so clusters keep the margin that calibration would remove.
         return self.jackknife.df(directions, calibrated=self.covariance.kind != "cluster")
+
+    @cached_property
+    def exaggeration(self) -> float:
+        """How many times too large the coefficients tend to be; one if that is not corrected."""
+        if not (self.corrects_noise or (self.covariance.small_sample and self.covariance.power)):
+            return 1.0
+        return bias.exaggeration(self.estimate.maximum.optimum, self.covariance.sampling.size)
+
+    @property
+    def notes(self) -> list[str]:
+        if (excess := self.exaggeration - 1) < 0.005:
+            return super().notes
+        return [
+            *super().notes,
+            f"In a sample like this the coefficients come out about {excess:.0%} too far from "
+            "zero. The limits allow for that, so they are not centred on the estimates.",
+        ]
+
+    def summarise(self, statistic: Statistic, null: Any = 0) -> Columns:
+        if not isinstance(statistic, Contrast):
+            return super().summarise(statistic, null)
+        value, errors = statistic(self.estimate), self.errors(statistic)
+        return ShrunkenColumns(value, errors, self.df_of(statistic), null, self.exaggeration)
+
+    def wald(self, matrix: Array, null: Any = 0) -> Wald:
+        return super().wald(matrix, np.multiply(self.exaggeration, null))
 
     @cached_property
     def inflation(self) -> float:
@@ -98,3 +149,20 @@ class JointInference(ByFormula):
     @cached_property
     def df(self) -> Array:
         return self.slopes.df
+
+    @property
+    def linearises(self) -> bool:
+        cells = len(self.covariance.sampling.weights) * len(self.estimate.vector)
+        return not self.slopes.covariance.small_sample or cells > _MOST_FOR_REGIONS
+
+    @property
+    def notes(self) -> list[str]:
+        return super().notes + [
+            "Limits and tests follow the curve of the effect, so they do not come from the "
+            "estimate and its standard error alone."
+        ] * (not self.linearises)
+
+    def summarise(self, statistic: Statistic, null: Any = 0) -> Columns:
+        if not isinstance(statistic, AverageEffect):
+            return super().summarise(statistic, null)
+        return RegionColumns(statistic, self.estimate, self.root, self.least_df)

@@ -22,6 +22,9 @@ from intervalstats.solvers.steps import Steps
 from intervalstats.solvers.transformation import Optimum
 
 _FEWEST_KNOTS, _MOST_KNOTS = 30, 200
+#: For some α, the critical value of an isotonic estimate's error over its standard error. That law
+#: is the same in all problems (Deng, Han and Zhang 2021); benchmarks/studies/isotonic.py draws it.
+ISOTONIC = {0.2: 1.24, 0.1: 1.69, 0.05: 2.12, 0.02: 2.66, 0.01: 3.04, 0.001: 4.24}
 
 
 def by_stratum(values: Array, stratum: Array, strata: int) -> sparse.csc_array:
@@ -80,6 +83,20 @@ class StepLimits:
         reach = critical_value(np.minimum(self.df, left), alpha)
         reach *= np.maximum(np.sqrt(1 + covariance.power / left), self.inflation)
         return np.where(drawn > 1, reach, np.inf)
+
+    def _pooling(self, alpha: float) -> Array:
+        """For each stratum, the share of the variance of ``own`` that choosing the steps adds.
+
+        Where the ends are distinct, the fit pools most boundaries, as isotonic regression does, and
+        its error is not normal. Where it pools none, as with brackets or exact rows, the error is.
+        The two laws are mixed by the share that is pooled.
+        """
+        normal = critical_value(np.inf, np.array(list(ISOTONIC)))
+        ratio = np.interp(critical_value(np.inf, alpha), normal, list(ISOTONIC.values()) / normal)
+        opened, strata = self.optimum.opened, len(self.steps.first)
+        stratum = self.optimum.likelihood.stratum[np.cumsum(opened) - 1]
+        boundaries = np.maximum(np.bincount(stratum, minlength=strata), 1)
+        return np.asarray((ratio**2 - 1) * np.bincount(stratum, ~opened, strata) / boundaries)
 
     @cached_property
     def _moves(self) -> Array:
@@ -147,6 +164,7 @@ class StepLimits:
             apart = self.optimum.information.drift[step[rows]] - z[rows]
             spread = apart @ self._slope_covariance + 2 * cross[step[rows]]
             variance[rows] += np.einsum("ij,ij->i", apart, spread)
+        variance = variance + own[step] * self._pooling(alpha)[stratum]
         reach = self.multiplier(alpha)[stratum] * np.sqrt(np.maximum(variance, 1e-300))
         return self.optimum.alpha[step], np.where(first < last, reach, np.inf)
 
