@@ -524,6 +524,19 @@ class Model(Generic[T, R]):
         """
         return self.is_logarithmic or bool(re.search(r"\blog\(", self.endog_names))
 
+    @property
+    def without_ratios(self) -> str:
+        """Why it is not, and what to do.
+
+        :meta private:
+        """
+        return (
+            f"This is a model of {self.endog_names} and not of its logarithm, so its coefficients "
+            "are differences and have no ratios. Fit the logarithm, with dist='lognormal' in "
+            "intreg or transform='log' in a model for ranges. If you took it beforehand, use "
+            "np.exp(fit.params)."
+        )
+
     def by_formula(self, estimate: Any, covariance: Covariance) -> Inference:
         """The inference that ``fit`` gives.
 

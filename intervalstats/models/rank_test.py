@@ -214,12 +214,17 @@ def _columns(model: _RankDesign) -> tuple[Any, list[Any]]:
     """A sparse indicator for each group or the centred number of a trend, and their names."""
     atoms, sample = model.design.specification.parts[""].atoms, model.sample
     kinds = [atom.kind for atom in atoms.values()]
-    if kinds not in (["category"], ["number"]) or not sample.x.names:
+    if kinds not in (["category"], ["number"]):
         raise InputError(
             "rank_test takes one factor or one number, as in 'y ~ g'. To compare within the levels "
             "of other factors, write 'y ~ g | h'. To adjust for numbers, fit phreg or ordinal."
         )
     ((key, atom),) = atoms.items()
+    if not sample.x.names:
+        raise InputError(
+            f"{quote(atom.label)} has only one level in the rows that are used, so there are no "
+            "groups to compare. Check that column, and which rows were dropped."
+        )
     values, n = FittedRows(model.design).values[key], len(sample)
     if atom.kind == "number":
         return (values - mean(values, sample.weights))[:, None], [atom.label]

@@ -57,7 +57,9 @@ class DistributionPlot:
         if log and (upper.min() <= 0 or not ((ends > 0) & (ends < np.inf)).any()):
             raise InputError("A logarithmic axis needs values above zero. Use log=False.")
         self.ax, self.survival = canvas.axes(ax), checks.flag("survival", survival)
-        floor = 0 if ends.min() >= 0 else -np.inf  # data from zero up stay above zero
+        # Data from zero up stay above zero, even if their non-detects are open below.
+        is_positive = upper.min() > 0 and (ends[np.isfinite(ends)] >= 0).all()
+        floor = 0 if is_positive or ends.min() >= 0 else -np.inf
         span = log_axis(self.ax, "x", (lower, upper)) if log else canvas.limits(ends)
         self.span = np.maximum(span, floor)
         self.ax.set(xlim=self.span, ylim=(-0.02, 1.02))

@@ -537,12 +537,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
                 table[name] = values
         if checks.flag("exponentiate", exponentiate):
             if not self.model.has_ratios:
-                raise InputError(
-                    f"This is a model of {self.model.endog_names} and not of its logarithm, so its "
-                    "coefficients are differences and have no ratios. Fit the logarithm, with "
-                    "dist='lognormal' in intreg or transform='log' in a model for ranges. If you "
-                    "took it beforehand, use np.exp(fit.params)."
-                )
+                raise InputError(self.model.without_ratios)
             table = tables.as_ratios(table)
         return table if len(self._fit.shown) > 1 else table.drop(columns="equation")
 

@@ -70,6 +70,24 @@ class Steps:
         """What a mean takes for each cell: its mid or, if it is open, its finite end."""
         return representative(self.lower, self.upper)
 
+    def restriction(self, strata: Any = slice(None)) -> tuple[float, float]:
+        """The widest limits within which no open cell hides the mean of any of these strata."""
+        first, last = self.first[strata], self.last[strata]
+        high = self.lower[last].min(where=np.isinf(self.upper[last]), initial=np.inf)
+        low = self.upper[first].max(where=np.isinf(self.lower[first]), initial=-np.inf)
+        return float(min(low, high)), float(high)
+
+    def clipped(self, low: float, high: float) -> Array:
+        """Each cell's mean, when the values beyond these limits count as the limits."""
+        lower, upper = (
+            np.where(np.isinf(end), self.points, end) for end in (self.lower, self.upper)
+        )
+        start, stop = np.clip([lower, upper], low, high)
+        width = np.where(lower < upper, upper - lower, np.inf)
+        # The parts of a cell that stick out are at the limits, and not at the mid of the rest.
+        excess = np.maximum(upper - stop, 0) - np.maximum(start - lower, 0)
+        return np.asarray((start + stop) / 2 + excess / width * (stop - start) / 2)
+
     def search(self, values: Array, stratum: Any, wanted: Any, side: Any = "left") -> Array:
         """Where each wanted number belongs among the cells' values of its own stratum."""
         if len(self.first) == 1:

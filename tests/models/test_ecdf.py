@@ -228,3 +228,24 @@ def test_only_sampling_error_is_shaded(rows):
     assert len({line.get_color() for line in curves}) == len(ax.collections) == 3
     assert ax.get_ylabel() == "share above" and curves[0].get_ydata()[0] == 1
     assert not found.plot(band=False, bounds=True).collections
+
+
+def test_groups_are_restricted_at_one_point():
+    rows = [[1, 1], [3, 3], [4, np.inf], [1, 1], [2, 6], [9, np.inf]]
+    found = ecdf(rows, by=list("aaabbb"))
+    # Half of the values in (2, 6] count as 4, and the others have a mean of 3.
+    close(found.summary_frame().xs("mean", level=1).estimate, [8 / 3, 8.5 / 3])
+    assert str(found.summary()).count("mean, with >4 as 4") == 2
+    assert "mean, with >9 as 9" in str(found["b"].summary())
+    mirrored = ecdf(-np.array(rows)[:, ::-1], by=list("aaabbb"))
+    close(mirrored.summary_frame().xs("mean", level=1).estimate, [-8 / 3, -8.5 / 3])
+
+
+def test_open_non_detects_keep_the_axis_above_zero():
+    assert ecdf([[-np.inf, 3], [5, 5], [600, 600]]).plot().get_xlim()[0] == 0
+    assert ecdf([[-np.inf, 0], [5, 5], [600, 600]]).plot().get_xlim()[0] < 0
+
+
+def test_a_formula_is_told_the_right_call(rows):
+    with pytest.raises(InputError, match=r"no formula.*by=data"):
+        ecdf("y ~ g", rows)

@@ -307,3 +307,18 @@ def test_separation_names_its_term(link, response):
 def test_refusals(formula, options, cause):
     with pytest.raises(ism.IntervalStatsError, match=cause):
         ismf.phreg(formula, ROWS, **options).fit()
+
+
+def test_the_summary_explains_its_likelihood_ratio_and_a_probit_its_lack_of_ratios():
+    made = model("probit", "bracket ~ x")
+    assert "is from F" in str(made.fit().summary())
+    plain = made.fit(small_sample=False)
+    assert "is from F" not in str(plain.summary())
+    close(plain.llr_pvalue, stats.chi2.sf(plain.llr, 1))
+    with pytest.raises(ism.InputError, match="link='logit'"):
+        plain.tidy(exponentiate=True)
+
+
+def test_one_group_is_not_compared():
+    with pytest.raises(ism.InputError, match="'g' has only one level"):
+        ism.rank_test("y ~ g", ROWS.assign(g="a"))

@@ -130,8 +130,9 @@ class ECDF:
         """Give confidence limits for the probability of a value at or below ``y``.
 
         They are formed on the logit scale, from the observed information or the sampling design.
-        For the Kaplan–Meier estimate that is Greenwood's variance. Where ``y`` lies within an
-        interval of :attr:`masses`, they hold wherever in that interval the values lie.
+        For the Kaplan–Meier estimate that is Greenwood's variance. Where the estimate pools
+        distinct ends into one step, the critical value nears that of isotonic regression, 2.12 for
+        95%. Within an interval of :attr:`masses`, they hold wherever in it the values lie.
 
         Parameters
         ----------
@@ -213,9 +214,10 @@ class ECDF:
         """Give the mean and some quantiles of each group, with their confidence limits.
 
         The mean takes the values in a bounded interval of :attr:`masses` at its mid, and those in
-        an open one at its finite end, as a restricted mean survival time does. Its limits allow
-        for skewness, and those of a quantile are Woodruff's. A limit that the data cannot set is
-        infinite or, for a mean, NaN.
+        an open one at its finite end, as a restricted mean survival time does. All groups are
+        restricted at the innermost such end, and ``estimate[label]`` at its own. The mean's limits
+        allow for skewness, and those of a quantile are Woodruff's. A limit that the data cannot set
+        is infinite or, for a mean, NaN.
 
         Parameters
         ----------

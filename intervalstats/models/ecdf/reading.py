@@ -21,11 +21,17 @@ from intervalstats.sampling import Sampling
 from intervalstats.wording import count
 
 
-def _ends_are_not_weights(function: Callable[..., "ECDF"]) -> Callable[..., "ECDF"]:
-    """Refuse ``ecdf(lo, hi)``, written as R's ``Surv(lo, hi)``, where hi would be the weights."""
+def _refuses_r_habits(function: Callable[..., "ECDF"]) -> Callable[..., "ECDF"]:
+    """Refuse two habits from R: a formula, and ``ecdf(lo, hi)``, where hi would be the weights."""
 
     @wraps(function)
     def checked(*arguments: Any, **named: Any) -> "ECDF":
+        if arguments and isinstance(arguments[0], str):  # as in survfit("y ~ g", data)
+            raise InputError(
+                f"ecdf takes columns, and no formula or name such as {arguments[0]!r}. Write "
+                "ecdf(data['y'], by=data['g']), or for two ends ecdf(data[['lo', 'hi']], "
+                "by=data['g'])."
+            )
         if len(arguments) == 2 and arguments[1] is not None:
             (lower, upper), second = _read(arguments[0])[0].to_numpy().T, np.ravel(arguments[1])
             plain = np.array_equal(lower, upper, equal_nan=True)
@@ -41,7 +47,7 @@ def _ends_are_not_weights(function: Callable[..., "ECDF"]) -> Callable[..., "ECD
     return checked
 
 
-@_ends_are_not_weights
+@_refuses_r_habits
 def ecdf(
     intervals: Any,
     weights: Any = None,

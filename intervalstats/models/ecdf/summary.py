@@ -16,7 +16,7 @@ from intervalstats.solvers.turnbull import row_kinds
 
 def statistics(fit: TurnbullFit, groups: Array, q: Array, alpha: float) -> pd.DataFrame:
     """The mean and then the quantiles of each group, with their limits."""
-    each, mean = groups[:, None], np.transpose(fit.means(alpha))[groups, None]
+    each, mean = groups[:, None], fit.means(groups, alpha)[:, None]
     quantiles = np.dstack([fit.steps.quantile(each, q), *fit.quantile_limits(each, q, alpha)])
     values = np.hstack([mean, quantiles]).reshape(-1, 3)
     names = ["mean", *("median" if share == 0.5 else f"{100 * share:g}%" for share in q)]
@@ -41,31 +41,30 @@ def estimates(
     cells = steps.reaching(groups[:, None], steps.link.quantile(q))
     bottom = fit.sample.lower[fit.is_non_detect].max(initial=-np.inf)
     is_low = (steps.lower <= bottom) & (steps.lower < steps.upper)
-    bottoms, tops = (
-        np.where(np.isinf(end), steps.points, end) for end in (steps.lower, steps.upper)
-    )
-    is_open = np.isinf(fit.extents)
+    # An open row may lie beyond the last cell, even if the estimate gives that no mass.
+    is_open, cut = np.isinf(fit.extents[:, groups]).any(axis=1), np.array(steps.restriction(groups))
+    outermost = steps.lower[steps.first[groups]].min(), steps.upper[steps.last[groups]].max()
+    least, most = map(_text, np.where(np.isinf(cut), outermost, cut))
+    restricted = " and ".join(compress([f"<{least} as {least}", f">{most} as {most}"], is_open))
     rows: list[list[Cell]] = []
     for group, name, (mean, *quantiles), own in zip(groups, names, values, cells, strict=True):
         first, last = steps.first[group], steps.last[group]
         limit, top = steps.upper[first], steps.lower[last]
         below, above = f"<{_text(limit)}", f">{_text(top)}"
-        # An open row may lie beyond the last cell, even if the estimate gives that no mass.
-        least, most = _text(bottoms[first]), _text(tops[last])
-        cut = list(compress([f"<{least} as {least}", f">{most} as {most}"], is_open[:, group]))
-        label = " and ".join(cut)
         rows += [[name]] * (len(groups) > 1)
-        rows.append([f"mean, with {label}" if cut else "mean", *map(_figure, mean)])
+        rows.append([f"mean, with {restricted}" if restricted else "mean", *map(_figure, mean)])
         for label, (value, low, high), cell in zip(table.index[1:], quantiles, own, strict=False):
             shown = below if is_low[cell] else above if value == np.inf else _figure(value)
             lowest = below if is_low[first] and low < limit else _figure(low)
             rows.append([label, shown, lowest, _figure(high)])
 
     notes = []
-    if is_open[:, groups].any():
+    if restricted:
         notes.append(
             "An open interval leaves the true mean unknown, so the mean and its limits are "
             "restricted: values beyond the point that is named count as that point."
+            + " It is the same for all groups, so that their means compare."
+            * (len(groups) > 1)
         )
     if (np.isfinite(steps.upper - steps.lower) & (steps.lower < steps.upper)).any():
         notes.append(

@@ -109,16 +109,18 @@ class TurnbullFit:
         """For each group, the sum of these values over its rows."""
         return np.bincount(self.group, values, len(self.steps.first))
 
-    def means(self, alpha: float) -> tuple[Array, Array, Array]:
-        """Each group's mean of ``Steps.points``, and limits that hold wherever in its cell it lies.
+    def means(self, groups: Array, alpha: float) -> Array:
+        """Each group's mean, and limits that hold wherever in their cells the values lie.
 
-        The limits are Student's with Hall's (1992) correction for skewness.
+        The means of these groups are restricted alike, so that they compare. The limits are
+        Student's with Hall's (1992) correction for skewness.
         """
         limits, steps, design = self.limits, self.steps, self.sample.sampling
-        half = np.nan_to_num((steps.upper - steps.lower) / 2, posinf=0)
-        centre, slack = (np.bincount(steps.stratum, self.mass * v) for v in (steps.points, half))
+        cut = steps.restriction(groups)
+        values = steps.clipped(*cut), *np.clip([steps.lower, steps.upper], *cut)
+        centre, least, most = (np.bincount(steps.stratum, self.mass * v) for v in values)
         density = np.exp(steps.link.log_pdf(limits.optimum.alpha))
-        slopes = -np.diff(limits.steps.points)[limits.steps.free] * density
+        slopes = -np.diff(limits.steps.clipped(*cut))[limits.steps.free] * density
         variance = limits.own_covariance(slopes[:, None], np.ones((len(centre), 1), bool))[0]
 
         moves = limits.optimum.step_scores() @ limits.optimum.information.steps.solve(slopes)
@@ -130,5 +132,5 @@ class TurnbullFit:
             t = np.outer([1, -1], t)
             root = np.cbrt(1 + skew * (t - skew / 6))
             reach = 3 * (t - skew / 6) / (root * root + root + 1)
-            low, high = centre - reach * np.sqrt(variance * size / (size - 1))
-        return centre, low - slack, high + slack
+            low, high = [least, most] - reach * np.sqrt(variance * size / (size - 1))
+        return np.column_stack([centre, low, high])[groups]

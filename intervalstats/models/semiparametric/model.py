@@ -225,6 +225,11 @@ class Ordinal(OrdinalOptions, SemiparametricModel):
         return bool(self.link == "logit")
 
     @property
+    def without_ratios(self) -> str:
+        """:meta private:"""
+        return "A probit's coefficients are shifts, and have no ratios. For odds, use link='logit'."
+
+    @property
     def link_name(self) -> str:
         """:meta private:"""
         return str(self.link)
