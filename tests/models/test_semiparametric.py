@@ -322,3 +322,14 @@ def test_the_summary_explains_its_likelihood_ratio_and_a_probit_its_lack_of_rati
 def test_one_group_is_not_compared():
     with pytest.raises(ism.InputError, match="'g' has only one level"):
         ism.rank_test("y ~ g", ROWS.assign(g="a"))
+
+
+def test_limits_restrict_the_mean_and_the_effects_name_them():
+    fit = ismf.phreg("bracket ~ x", ROWS).fit()
+    assert "values above 11 count as 11" in str(fit.get_margeff())
+    chances = np.diff(fit.predict_cdf([0, 4, 6, np.inf]))
+    close(fit.predict_mean(limits=(None, 6)), chances @ [2, 5, 6], 1e-6)
+    assert "values above 6 count as 6" in str(fit.get_margeff(which="mean", limits=(None, 6)))
+    close(fit.predict_quantile(0.7, limits=(5, 9)), fit.predict_quantile(0.7).clip(5, 9))
+    table = fit.get_prediction(ROWS[:5], "quantile", q=0.7, limits=(5, 9)).summary_frame()
+    assert ((table >= 5) & (table <= 9)).all(axis=None)

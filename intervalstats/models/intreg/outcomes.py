@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.errors import InputError
 from intervalstats.inference.function import Outcome
+from intervalstats.results.distribution import Target
 from intervalstats.solvers.distributions import Distribution
-from intervalstats.wording import listing, quote
 
 
 @dataclass(frozen=True)
@@ -129,23 +128,8 @@ class Scale(OfDistribution):
         return np.exp(unbounded)
 
 
-_ARGUMENTS = {
-    "mean": ["limits"],
-    "median": ["limits"],
-    "quantile": ["q", "limits"],
-    "cdf": ["y"],
-    "scale": [],
-}
-
-
-def choose(distribution: Distribution, which: str | None, **arguments: Any) -> Outcome | None:
-    """The outcome that ``which`` names, with its arguments. None stands for the default."""
-    own = [] if which is None else _ARGUMENTS[checks.choice("which", which, _ARGUMENTS)]
-    for name, value in arguments.items():
-        if name not in own and value is not None:
-            kinds = listing([kind for kind in _ARGUMENTS if name in _ARGUMENTS[kind]], last="or")
-            raise InputError(f"{name}= goes with which={kinds}. Pass that too, or leave it out.")
-    lower, upper = _limits(arguments.get("limits"))
+def choose(distribution: Distribution, target: Target) -> Outcome:
+    which, (lower, upper) = target.which, target.limits
     if which == "mean":
         if lower <= distribution.transform.floor and upper == np.inf:
             return Mean(distribution)
@@ -154,30 +138,8 @@ def choose(distribution: Distribution, which: str | None, **arguments: Any) -> O
                 f"The upper limit must be above zero, as {distribution.name} values are."
             )
         return ClippedMean(distribution, lower, upper)
-    if which in ("median", "quantile"):
-        q = 0.5 if which == "median" else checks.proportion("q", arguments.get("q"))
-        return Quantile(distribution, q, (lower, upper))
     if which == "cdf":
-        if not _is_number(y := arguments.get("y", np.nan)):
-            raise InputError(f"y must be a number, the threshold, not {quote(y)}.")
-        return Probability(distribution, float(y))
-    return None if which is None else Scale(distribution)
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float | np.integer | np.floating) and not np.isnan(value)
-
-
-def _limits(limits: Any) -> tuple[float, float]:
-    pair = (None, None) if limits is None else limits
-    if isinstance(pair, tuple | list | np.ndarray) and len(pair) == 2:
-        lower, upper = (
-            -np.inf if pair[0] is None else pair[0],
-            np.inf if pair[1] is None else pair[1],
-        )
-        if _is_number(lower) and _is_number(upper) and lower < upper:
-            return float(lower), float(upper)
-    raise InputError(
-        "limits must be a lower and a higher number, with None for no limit on that side, as in "
-        f"(0, None). It is {quote(limits)}."
-    )
+        return Probability(distribution, target.y)
+    if which == "scale":
+        return Scale(distribution)
+    return Quantile(distribution, target.q, target.limits)

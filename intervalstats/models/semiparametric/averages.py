@@ -39,10 +39,17 @@ class Expectation(Outcome):
     function: FreeBaseline
     values: Array
     name: str
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def mean(cls, function: FreeBaseline, is_open: bool) -> "Expectation":
-        return cls(function, function.steps.points, "restricted mean" if is_open else "mean")
+    def mean(cls, function: FreeBaseline, limits: tuple[float, float]) -> "Expectation":
+        """Restricted to these limits and, in all baselines alike, by any open cell."""
+        steps = function.steps
+        low, high = np.clip(steps.restriction(), *limits)
+        sides = [("below", low), ("above", high)]
+        cut = [f"values {side} {end:g} count as {end:g}" for side, end in sides if np.isfinite(end)]
+        notes = (f"In the restricted mean, {' and '.join(cut)}.",) * bool(cut)
+        return cls(function, steps.clipped(low, high), "restricted " * bool(cut) + "mean", notes)
 
     @classmethod
     def probability(cls, function: FreeBaseline, y: float) -> "Expectation":

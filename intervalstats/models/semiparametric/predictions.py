@@ -1,13 +1,13 @@
 """What follows from each row's fitted distribution: curves, quantiles, means and their limits."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from intervalstats import checks, memory
+from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
 from intervalstats.effects.curves import Effect, vary
@@ -15,7 +15,6 @@ from intervalstats.effects.margins import MarginalEffects
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference.base import Limits
 from intervalstats.inference.statistics import Rowwise
-from intervalstats.intervals import columns
 from intervalstats.models.by_group import require_colours
 from intervalstats.models.semiparametric.averages import Expectation, with_baseline
 from intervalstats.models.semiparametric.estimator import SemiparametricEstimate
@@ -24,27 +23,12 @@ from intervalstats.models.semiparametric.limits import StepLimits
 from intervalstats.report.canvas import Axes
 from intervalstats.report.distribution_plots import DistributionPlot
 from intervalstats.report.plots import curve
-from intervalstats.results.prediction import Prediction, PredictionColumns
+from intervalstats.results.distribution import DistributionResults, Target
+from intervalstats.results.prediction import PredictionColumns
 from intervalstats.results.results import Results
-from intervalstats.wording import count, quote
-
-_ARGUMENTS = {"median": None, "quantile": "q", "cdf": "y", "mean": None}
 
 
-def _argument(which: Any, **given: Any) -> Any:
-    """The checked probability or threshold that goes with ``which``."""
-    own = _ARGUMENTS[checks.choice("which", which, _ARGUMENTS)]
-    for kind, name in _ARGUMENTS.items():
-        if name != own and given.get(str(name)) is not None:
-            raise InputError(f"{name}= goes with which={kind!r}. Pass that too, or leave it out.")
-    if own != "y":
-        return 0.5 if own is None else checks.proportion("q", given["q"])
-    if not pd.api.types.is_number(y := given["y"]) or np.isnan(y):
-        raise InputError(f"y must be a number, the threshold, not {quote(y)}.")
-    return float(y)
-
-
-class SemiparametricPredictions(Results[Any, SemiparametricEstimate]):
+class SemiparametricPredictions(DistributionResults[SemiparametricEstimate]):
     """Limits that involve the baseline come from the formula, even after ``bootstrap``.
 
     The bootstrap is not consistent for the steps of an interval-censored estimate (Sen, Banerjee
@@ -72,195 +56,57 @@ class SemiparametricPredictions(Results[Any, SemiparametricEstimate]):
             inference.inflation,
         )
 
-    def _band(self, which: str, at: Any, x: Predictors, alpha: float) -> Limits:
+    def _band(self, target: Target, x: Predictors, alpha: float) -> Limits:
         (stratum, eta), z = self._fit.place(x), self._fit.maximum.coordinates(x)
-        limits = self._limits.cdf if which == "cdf" else self._limits.quantile
-        return limits(stratum, at, alpha, eta, z)
+        if target.which == "cdf":
+            return self._limits.cdf(stratum, target.y, alpha, eta, z)
+        low, high = np.clip(self._limits.quantile(stratum, target.q, alpha, eta, z), *target.limits)
+        return low, high
 
     def _with_baseline(self, outcome: Expectation) -> Results[Any, Any]:
         estimate = with_baseline(self._fit, outcome, self.model.sample.x)
         return Results(self.model, estimate, JointInference(estimate, self._formula))
 
-    @cached_property
-    def _mean(self) -> Expectation:
-        return Expectation.mean(self._fit.function, bool(np.isinf(self.model.sample.spr).any()))
+    def _values_of(self, target: Target) -> Callable[[Predictors], Array]:
+        fit = self._fit
+        if target.which == "mean":
+            mean = Expectation.mean(fit.function, target.limits)
+            return lambda x: mean(*fit.indices(x))
+        if target.which == "cdf":
+            return partial(fit.cdf, y=target.y)
+        return lambda x: np.clip(fit.quantile(x, target.q), *target.limits)
 
-    def _table(self, predict: Callable[..., Array], which: str, at: Any, data: Any) -> Any:
-        """A column for each of the probabilities or thresholds, or a Series for a single one."""
-        new, labels = self._rows(data), np.ravel(at).tolist()
-        memory.require(
-            3 * len(new.index) * len(labels),
-            f"A table of {count(len(new.index), 'row')} and {count(len(labels), 'column')}",
-            "Ask for fewer values. One threshold for each row is given as a pandas Series.",
-        )
-        wanted = [_argument(which, **{str(_ARGUMENTS[which]): each}) for each in labels]
+    def _limits_of(self, target: Target) -> PredictionColumns:
+        return partial(self._with_limits, target)
 
-        def compute(x: Predictors) -> Array:
-            stratum, eta = self._fit.place(x)
-            return np.transpose([predict(stratum, each, eta) for each in wanted])
-
-        table = pd.DataFrame(new.spread_out(compute, (len(labels),)), new.index, labels)
-        return table if np.ndim(at) else table.iloc[:, 0].rename(None)
-
-    def predict_quantile(self, q: Any, data: Any = None) -> Any:
-        """Predict quantiles of the hidden value.
-
-        Within an interval of :attr:`baseline` they are interpolated, and in an open one they are
-        infinite. For a confidence interval, call :meth:`get_prediction` with ``which="quantile"``.
-
-        Parameters
-        ----------
-        q : float or list of float
-            The probabilities, between 0 and 1.
-        data : DataFrame, optional
-            The predictors. By default, the fitted rows.
-
-        Returns
-        -------
-        Series or DataFrame
-            The quantiles on the index of ``data``, with a column for each if ``q`` is a list.
-        """
-        return self._table(self._fit.function.steps.quantile, "quantile", q, data)
-
-    def predict_cdf(self, y: Any, data: Any = None) -> Any:
-        """Predict the probability of a value at or below ``y``, which is one minus the survival.
-
-        For a confidence interval, call :meth:`get_prediction` with ``which="cdf"``.
-
-        Parameters
-        ----------
-        y : float, list of float or Series
-            The thresholds. A Series gives each row its own, matched by the index.
-        data : DataFrame, optional
-            The predictors. By default, the fitted rows.
-
-        Returns
-        -------
-        Series or DataFrame
-            The probabilities on the index of ``data``, with a column for each if ``y`` is a list.
-        """
-        if not isinstance(y, pd.Series):
-            return self._table(self._fit.function.steps.cdf, "cdf", y, data)
-        new = self._rows(data)
-        own = columns.to_numbers(columns.align(y, new.index, "y"), "y")[new.complete]
-        return self._by_row(new.spread_out(partial(self._fit.cdf, y=own), ()), new.index)
-
-    def predict_mean(self, data: Any = None) -> pd.Series:
-        """Predict the mean, with the values in each interval of :attr:`baseline` at its mid.
-
-        Those in an open interval count as its finite end, as in a restricted mean survival time.
-
-        Parameters
-        ----------
-        data : DataFrame, optional
-            The predictors. By default, the fitted rows.
-
-        Returns
-        -------
-        Series
-            The means, on the index of ``data``.
-        """
-        new = self._rows(data)
-        means = new.spread_out(lambda x: self._mean(*self._fit.indices(x)), ())
-        return self._by_row(means, new.index)
-
-    def get_prediction(
-        self,
-        data: Any = None,
-        which: str = "median",
-        *,
-        q: Any = None,
-        y: Any = None,
-    ) -> Prediction:
-        """Predict, with confidence limits that allow for the error of the baseline.
-
-        The limits of a quantile or a probability hold wherever the values lie within the intervals
-        of :attr:`baseline`. A limit that the data cannot set is infinite.
-
-        Parameters
-        ----------
-        data : DataFrame, optional
-            The predictors. By default, the fitted rows.
-        which : {"median", "quantile", "cdf", "mean"}
-            What to predict. The mean is that of :meth:`predict_mean`.
-        q : float or list of float, optional
-            The probabilities, for ``"quantile"``.
-        y : float or list of float, optional
-            The thresholds, for ``"cdf"``.
-
-        Returns
-        -------
-        Prediction
-            Call its ``summary_frame(alpha)`` for the table.
-        """
-        given = {"q": q, "y": y}
-
-        def columns(**one: Any) -> PredictionColumns:
-            return partial(self._with_limits, which, _argument(which, **given | one))
-
-        for name, values in given.items():
-            if np.ndim(values) and np.size(values):
-                several = {each: columns(**{name: each}) for each in np.ravel(values).tolist()}
-                return self._prediction(several, data, name)
-        return self._prediction(columns(), data)
-
-    def _with_limits(self, which: str, at: float, x: Predictors, alpha: float) -> dict[str, Array]:
-        if which == "mean":  # it rises or falls with the first index, so it takes that one's limits
+    def _with_limits(self, target: Target, x: Predictors, alpha: float) -> dict[str, Array]:
+        name = target.which or "median"
+        if name == "mean":  # it rises or falls with the first index, so it takes that one's limits
+            mean = Expectation.mean(self._fit.function, target.limits)
             line, stratum = self._fit.indices(x)
-            ends = self._with_baseline(self._mean)._inference.limits(Rowwise(_first, x), alpha)
-            value, limits = self._mean(line, stratum), [self._mean(end, stratum) for end in ends]
+            ends = self._with_baseline(mean)._inference.limits(Rowwise(_first, x), alpha)
+            value, limits = mean(line, stratum), [mean(end, stratum) for end in ends]
         else:
-            value = self._fit.cdf(x, at) if which == "cdf" else self._fit.quantile(x, at)
-            limits = list(self._band(which, at, x, alpha))
+            value, limits = self._values_of(target)(x), list(self._band(target, x, alpha))
         low, high = np.sort(limits, axis=0)
-        return {which: value, f"{which}_ci_lower": low, f"{which}_ci_upper": high}
+        return {name: value, f"{name}_ci_lower": low, f"{name}_ci_upper": high}
 
-    def get_margeff(
-        self,
-        variables: str | list[str] | None = None,
-        *,
-        at: Any = "overall",
-        by: Any = None,
-        which: str = "mean",
-        y: float | None = None,
-    ) -> MarginalEffects:
-        """Give each predictor's effect on the mean or on a probability, averaged over the rows.
-
-        The effect of a number is a slope, taken through every term that it enters. That of a factor
-        is the difference between each level and the first.
-
-        Parameters
-        ----------
-        variables : str or list of str, optional
-            The predictors whose effects are wanted. By default, all of them.
-        at : {"overall", "mean", "median", "zero"} or dict
-            Where to take the effects. A dict such as ``{"age": [30, 60]}`` gives those predictors
-            each of those values in all the rows, and averages over the others.
-        by : str, list of str or array_like, optional
-            Average within each group of rows, and not over all.
-        which : {"mean", "cdf"}
-            What the effects are on. The mean is that of :meth:`predict_mean`.
-        y : float, optional
-            The threshold, for ``"cdf"``.
-
-        Returns
-        -------
-        MarginalEffects
-            Call its ``summary()`` or ``summary_frame()``.
-        """
-        if which in ("median", "quantile"):
+    def _effects_on(self, target: Target, variables: Any, at: Any, by: Any) -> MarginalEffects:
+        if target.which in ("median", "quantile"):
             raise UnavailableError(
                 "A free baseline rises in steps, so its quantiles have no slope. Use which='mean' "
                 "or which='cdf', or compare the predictions of predict_quantile."
             )
-        y, outcome = _argument(which, y=y), self._mean
-        if which == "cdf":
-            outcome = Expectation.probability(self._fit.function, y)
-        return self._with_baseline(outcome)._marginal_effects(outcome, variables, at, by)
+        if target.which == "cdf":
+            outcome = Expectation.probability(self._fit.function, target.y)
+        else:
+            outcome = Expectation.mean(self._fit.function, target.limits)
+        effects = self._with_baseline(outcome)._marginal_effects(outcome, variables, at, by)
+        return replace(effects, _notes=[*outcome.notes, *effects._notes])
 
     def _draw(self, ax: Axes, effect: Effect, alpha: float) -> Array:
         x, alpha = effect.predictors, checks.proportion("alpha", alpha)
-        fitted, band = self._fit.predict(x), self._band("quantile", 0.5, x, alpha)
+        fitted, band = self._fit.predict(x), self._band(Target("median"), x, alpha)
         names = self.curve_name, self._inference.band_name(alpha)
         curve(ax, effect.grid, fitted, band, effect.levels is not None, names)
         return fitted
@@ -311,7 +157,7 @@ class SemiparametricPredictions(Results[Any, SemiparametricEstimate]):
             plot.estimate((cells.lower, cells.upper), steps.link.cdf(cells.after - eta), name)
             if checks.flag("band", band):
                 repeated = rows.take(np.full(len(plot.between), k))
-                plot.band(*self._band("cdf", plot.between, repeated, alpha), alpha)
+                plot.band(*self._band(Target("cdf", y=plot.between), repeated, alpha), alpha)
         return plot.finished(self.model.caption)
 
     def _curves(self, data: Any, x: str | None) -> tuple[Predictors, list[str]]:

@@ -26,6 +26,7 @@ from intervalstats.models.intreg.mixed.inference import MixedInference
 from intervalstats.models.intreg.mixed.posterior import Posterior, lookup
 from intervalstats.models.intreg.results import IntRegResults
 from intervalstats.report.canvas import Axes
+from intervalstats.results.distribution import Target
 
 _KINDS = ("known", "typical", "population")
 
@@ -158,7 +159,7 @@ class MixedPredictions(IntRegResults):
 
     def _with_new_value(self, x: Predictors, alpha: float) -> dict[str, Array]:
         name, errors = "mean" if self._predicts_mean else "median", self._distribution.errors
-        found = self._with_limits(x, alpha, name, self._outcome("median"))
+        found = self._with_limits(x, alpha, name, self._outcome(Target("median")))
         _, (mu, sigma, tau), roots = self._uncertain(x)
         # The location's own error widens the distribution of a new value, as an effect does.
         wider, variance = np.hypot(tau, np.linalg.norm(roots[0], axis=1)), (errors.sd * sigma) ** 2
