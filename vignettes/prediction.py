@@ -55,8 +55,8 @@ plt.show()
 # The error is the root mean square, and the noise alone makes it 0.5. A line cannot follow this
 # response. A Gaussian kernel has one width for all ten predictors, and the six useless ones make
 # every row look far from every other. The boosted kernel learns a weight for each predictor, and
-# uses trees to find thresholds. **For prediction, use it with the minimin rule**, whether you expect
-# curves or steps. Its summary shows how many steps it found, and which predictors it used.
+# uses trees to find thresholds. **For prediction, use it with the minimin rule**, whether you
+# expect curves or steps. Its summary shows how many steps it found, and which predictors it used.
 
 # %%
 best = fits["boosted"]

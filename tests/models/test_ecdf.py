@@ -247,5 +247,5 @@ def test_open_non_detects_keep_the_axis_above_zero():
 
 
 def test_a_formula_is_told_the_right_call(rows):
-    with pytest.raises(InputError, match=r"no formula.*by=data"):
+    with pytest.raises(ism.InputError, match=r"no formula.*by=data"):
         ecdf("y ~ g", rows)

@@ -42,7 +42,8 @@ def estimates(
     bottom = fit.sample.lower[fit.is_non_detect].max(initial=-np.inf)
     is_low = (steps.lower <= bottom) & (steps.lower < steps.upper)
     # An open row may lie beyond the last cell, even if the estimate gives that no mass.
-    is_open, cut = np.isinf(fit.extents[:, groups]).any(axis=1), np.array(steps.restriction(groups))
+    is_open = [np.isinf(ends[groups]).any() for ends in fit.extents]
+    cut = np.array(steps.restriction(groups))
     outermost = steps.lower[steps.first[groups]].min(), steps.upper[steps.last[groups]].max()
     least, most = map(_text, np.where(np.isinf(cut), outermost, cut))
     restricted = " and ".join(compress([f"<{least} as {least}", f">{most} as {most}"], is_open))

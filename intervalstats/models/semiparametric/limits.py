@@ -91,7 +91,7 @@ class StepLimits:
         its error is not normal. Where it pools none, as with brackets or exact rows, the error is.
         The two laws are mixed by the share that is pooled.
         """
-        normal = critical_value(np.inf, np.array(list(ISOTONIC)))
+        normal = np.array([critical_value(np.inf, each) for each in ISOTONIC])
         ratio = np.interp(critical_value(np.inf, alpha), normal, list(ISOTONIC.values()) / normal)
         opened, strata = self.optimum.opened, len(self.steps.first)
         stratum = self.optimum.likelihood.stratum[np.cumsum(opened) - 1]

@@ -127,7 +127,8 @@ class RegionColumns:
 
     def _table(self, alpha: float) -> dict[str, Array]:
         surface = EffectSurface.of(self.effect, self.estimate, self.root)  # too large to keep
-        table = WaldColumns(*np.array([[surface.tangent[0]], [surface.error]]), self.df, 0)(alpha)
+        value, error = np.array([[surface.tangent[0]], [surface.error]])
+        table = WaldColumns(value, error, self.df, 0)(alpha)
         if not surface.error > 0:
             return table
         t, distance = float(critical_value(self.df, alpha)), surface.distance()
