@@ -54,9 +54,17 @@ def test_fits_in_threads_leave_output_warnings_and_ctrl_c_alone():
             sys.stdout.write(f"{k}\\n")
             return fit.predict(bp)
         def state():
-            return sys.stdout, sys.stderr, list(warnings.filters), warnings.showwarning, np.geterr()
+            return sys.stdout, sys.stderr, warnings.showwarning, np.geterr()
         fits = [model().fit() for model in models]  # libraries add filters as they are imported
         before = state()
+        # pandas swaps the filters in a way that races in threads, so watch that we never do.
+        def watched(call):
+            def checked(*arguments, **named):
+                assert not sys._getframe(1).f_globals["__name__"].startswith("intervalstats")
+                return call(*arguments, **named)
+            return checked
+        for name in ("catch_warnings", "simplefilter", "filterwarnings"):
+            setattr(warnings, name, watched(getattr(warnings, name)))
         sys.setswitchinterval(1e-4)
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(work, range(80)))
