@@ -133,7 +133,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
     def _require_coefficients(self) -> None:
         if not self._fit.equations:
             raise UnavailableError(
-                "This fit is a curve and has no coefficients. Use predict() or get_margeff()."
+                "This fit is a curve and has no coefficients. Use predict() or plot_effect()."
             )
 
     def _term_index(self) -> pd.Index:
