@@ -36,3 +36,9 @@ def near_match(word: Any, known: Iterable[Any]) -> str:
     folded = {str(name).strip().casefold(): name for name in known}
     close = get_close_matches(str(word).strip().casefold()[:100], folded, n=1)
     return f" Did you mean {quote(folded[close[0]])}?" if close else ""
+
+
+def sharing(difference: str) -> str:
+    """The remedy for two models whose data differ in this, such as ``"rows"``."""
+    gaps = ", by dropping the incomplete ones first" * (difference == "rows")
+    return f"Give both the same {difference}{gaps}."

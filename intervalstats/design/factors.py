@@ -128,7 +128,7 @@ class Atom:
                 columns.check_order(*ends, inputs.index, name)
             elif isinstance(values, pd.Series) and values.dtype.kind == "f":
                 ends, lower, upper = (values, values), name, name
-            if ends is not None and name != self.label and np.isinf(ends).any():
+            if ends is not None and name != self.label and np.isinf(ends).any(axis=0).all():
                 return InputError(
                     f"{start}, where {name} has an open end. Put a limit on that end first, with "
                     f"np.maximum({lower}, least) or np.minimum({upper}, most). Under a logarithm, "

@@ -15,7 +15,7 @@ from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.statistics import Contrast
 from intervalstats.report.cells import figure
 from intervalstats.report.summary import Fact
-from intervalstats.wording import listing, near_match, quote
+from intervalstats.wording import listing, near_match, quote, sharing
 
 if TYPE_CHECKING:
     from intervalstats.results.results import Results
@@ -129,7 +129,7 @@ def likelihood_ratio(
     if problem := large.model.differs_from(small.model):
         raise InputError(
             f"The two fits have different {problem}, so their likelihoods cannot be compared. "
-            "Drop the incomplete rows first, and give both the same data and response."
+            + sharing(problem)
         )
     df = len(large._fit.vector) - len(small._fit.vector)
     if df <= 0 or not large.model.nests(small.model, small._fit):

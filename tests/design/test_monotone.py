@@ -80,3 +80,8 @@ def test_a_forecast_follows_the_function(data):
     terms = "np.log(range)", "np.log([a, b])", "[np.log(a), np.log(b)]"
     *found, known = (ismf.crm(f"{y} ~ lag({y})", data, time="t").fit().forecast(3) for y in terms)
     close(found, [known, known])
+
+
+def test_an_open_end_is_not_blamed_for_a_negative_one(loads):
+    with pytest.raises(ism.InputError, match="the data are not missing"):
+        ismf.intreg("np.log(load * x) ~ x", loads.assign(x=[1, -1, 1, -1, 1, 1, 2]))

@@ -125,3 +125,13 @@ def test_what_is_refused(formula, truncated, message):
     data = delayed(0).assign(gaps=lambda d: d.entry.where(d.entry > 1))
     with pytest.raises(ism.InputError, match=message):
         ismf.intreg(formula, data, truncated=truncated)
+
+
+def test_what_truncation_rules_out_gets_a_remedy_that_works():
+    data = delayed(0)
+    fit = ismf.intreg("[lo, hi] ~ x", data, truncated=("entry", 9)).fit()
+    with pytest.raises(ism.UnavailableError, match="obs_ci_lower"):
+        fit.predict_interval(data)
+    assert "obs_ci_lower" in fit.get_prediction(data).summary_frame()
+    with pytest.raises(ism.InputError, match="the same limits of truncation"):
+        fit.compare_lr_test(ismf.intreg("[lo, hi] ~ 1", data).fit())

@@ -20,7 +20,7 @@ from intervalstats.resampling.folds import Fold, Splitting
 from intervalstats.resampling.parallel import Runner
 from intervalstats.results.results import Results
 from intervalstats.sampling import Sampling
-from intervalstats.wording import listing, quote
+from intervalstats.wording import listing, quote, sharing
 
 
 def cross_validate(
@@ -131,8 +131,7 @@ def _comparable(models: series.Models) -> series.Models:
         if problem := first.differs_from(model):
             raise InputError(
                 f"{quote(reference)} and {quote(name)} have different {problem}, so their scores "
-                "cannot be compared. Drop the incomplete rows first, and give both the same data "
-                "and response; or cross-validate them apart."
+                f"cannot be compared. {sharing(problem)} Or cross-validate them apart."
             )
     series.require_one_time(models)
     return models

@@ -171,7 +171,8 @@ class IntReg(TruncationOptions, PointModel[IntRegEstimator, IntRegResults]):
         """:meta private:"""
         own, theirs = (truncation.limits(each.sample.row_data) or () for each in (self, other))
         is_alike = not isinstance(other, IntReg) or np.array_equal(own, theirs)
-        return super().differs_from(other) or ("" if is_alike else "limits of truncation")
+        found = super().differs_from(other)  # the limits cut the responses, and so come first
+        return found if is_alike or found == "rows" else "limits of truncation"
 
     def nests(self, other: Any, estimate: Estimate) -> bool:
         """:meta private:"""

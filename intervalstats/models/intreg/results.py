@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from intervalstats.arrays import Array
-from intervalstats.errors import InputError, NoMaximumError
+from intervalstats.errors import InputError, NoMaximumError, UnavailableError
+from intervalstats.inference.held_out import Conformal
 from intervalstats.inference.linear import spans
 from intervalstats.inference.statistics import Rowwise
 from intervalstats.models.intreg import diagnostics, estimation, truncation
@@ -240,6 +241,16 @@ class IntRegResults(IntRegPredictions):
     @cached_property
     def _rival(self) -> diagnostics.Rival | None:
         return diagnostics.best_rival(self._fit.maximum, self.model.sample)
+
+    @cached_property
+    def _conformal(self) -> Conformal:
+        if self._truncation:
+            raise UnavailableError(
+                "Held-out errors say nothing of the values that truncation kept out of the sample, "
+                "so these limits would be too narrow. Use the columns obs_ci_lower and "
+                "obs_ci_upper of get_prediction(new).summary_frame(), which trust the distribution."
+            )
+        return super()._conformal
 
     @property
     def _truncation(self) -> str:
