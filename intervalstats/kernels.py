@@ -11,7 +11,7 @@ import cloudpickle
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from intervalstats.arrays import Array, blocks
+from intervalstats.arrays import EPS, Array, blocks
 from intervalstats.errors import InputError
 
 KERNELS = ("linear", "gaussian", "laplacian", "polynomial", "adaptive", "boosted")
@@ -48,29 +48,62 @@ class Kernel:
 
 
 @dataclass(frozen=True)
-class Gaussian(Kernel):
+class Radial(Kernel):
+    """A smooth function of ‖x − x'‖² / σ² that is one at zero."""
+
     sigma: float
+
+    def of_squares(self, squares: Array) -> Array:
+        """That function, which may overwrite its argument."""
+        raise NotImplementedError
 
     def __call__(self, a: Array, b: Array) -> Array:
         # Differences, not |a|² + |b|² − 2a·b, which cancels for near points far from zero.
-        k = cdist(a, b, "sqeuclidean")
-        k *= -1 / self.sigma**2
-        return _decay(k)
+        squares = cdist(a, b, "sqeuclidean")
+        squares *= 1 / self.sigma**2
+        return self.of_squares(squares)
+
+    def diagonal(self, x: Array) -> Array:
+        return np.ones(len(x))
+
+    def expand(self, x: Array, centers: Array, coef: Array) -> Array:
+        """By one matrix product, if there are many columns and its cancellation does no harm."""
+        if x.shape[1] > 12:
+            a, b = x / self.sigma, centers / self.sigma
+            own, theirs = (np.einsum("ij,ij->i", each, each) for each in (a, b))
+            if EPS * theirs.max(initial=0) * np.linalg.norm(coef) < 1e-11:
+                a = np.column_stack([-2 * a, own, np.ones(len(a))])
+                b = np.column_stack([b, np.ones(len(b)), theirs])
+                values = np.zeros(len(x))
+                for part in blocks(len(x), len(b)):
+                    squares = a[part] @ b.T
+                    values[part] = self.of_squares(np.abs(squares, out=squares)) @ coef
+                return values
+        return super().expand(x, centers, coef)
+
+
+class Gaussian(Radial):
+    def of_squares(self, squares: Array) -> Array:
+        return _decay(np.negative(squares, out=squares))
 
     @property
     def formula(self) -> str:
         return "exp(-|x - x'|^2 / sigma^2)"
 
-    def diagonal(self, x: Array) -> Array:
-        return np.ones(len(x))
+
+class Matern(Radial):
+    def of_squares(self, squares: Array) -> Array:
+        """(1 + r) exp(−r)."""
+        r = np.sqrt(squares, out=squares)
+        growth = 1 + r
+        return np.multiply(_decay(np.negative(r, out=r)), growth, out=r)
 
 
-@dataclass(frozen=True)
 class Laplacian(Gaussian):
-    def __call__(self, a: Array, b: Array) -> Array:
-        k = cdist(a, b)
-        k *= -1 / self.sigma
-        return _decay(k)
+    expand = Kernel.expand  # its cusp would magnify the cancellation
+
+    def of_squares(self, squares: Array) -> Array:
+        return super().of_squares(np.sqrt(squares, out=squares))
 
     @property
     def formula(self) -> str:
@@ -117,6 +150,9 @@ class Polynomial(Kernel):
         return phi
 
 
+_MATERN = Matern(sigma=3**-0.5)
+
+
 @dataclass(frozen=True)
 class MaternPlusLinear(Kernel):
     """a (1 + r) exp(−r) + ⟨u, u'⟩ + c, with r = √3 ‖t − t'‖. A row is t and then u."""
@@ -127,15 +163,16 @@ class MaternPlusLinear(Kernel):
     constant: float
 
     def __call__(self, a: Array, b: Array) -> Array:
-        t, u = slice(self.split), slice(self.split, None)
-        k = cdist(a[:, t], b[:, t])
-        k *= -math.sqrt(3)
-        growth = self.amplitude * (1 - k)
-        _decay(k)
-        k *= growth
-        k += a[:, u] @ b[:, u].T
+        k = _MATERN(a[:, : self.split], b[:, : self.split])
+        k *= self.amplitude
+        k += a[:, self.split :] @ b[:, self.split :].T
         k += self.constant
         return k
+
+    def expand(self, x: Array, centers: Array, coef: Array) -> Array:
+        t, u = slice(self.split), slice(self.split, None)
+        smooth = _MATERN.expand(x[:, t], centers[:, t], self.amplitude * coef)
+        return smooth + x[:, u] @ (coef @ centers[:, u]) + self.constant * coef.sum()
 
     @property
     def formula(self) -> str:

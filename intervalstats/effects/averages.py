@@ -29,10 +29,24 @@ class AverageEffect(Statistic):
     outcome: Outcome
     change: Change
     weights: Array
+    #: An estimate and its outcome before the change, which the levels of a factor share.
+    known: tuple[Estimate, Array]
+
+    @classmethod
+    def each(
+        cls, estimate: Estimate, outcome: Outcome, changes: Iterator[Change], weights: Array
+    ) -> Iterator["AverageEffect"]:
+        """The effects of changes that all start from the same rows."""
+        known = None
+        for change in changes:
+            known = known or (estimate, outcome(*estimate.indices(change.before)))
+            yield cls(outcome, change, weights, known)
 
     def __call__(self, estimate: Estimate) -> Array:
-        change = self.change
-        after, before = (self.outcome(*estimate.indices(x)) for x in (change.after, change.before))
+        change, (own, before) = self.change, self.known
+        if estimate is not own:
+            before = self.outcome(*estimate.indices(change.before))
+        after = self.outcome(*estimate.indices(change.after))
         return np.atleast_1d(self.weights / self.weights.sum() / change.step @ (after - before))
 
 

@@ -57,9 +57,10 @@ class MarginalEffects:
                 names += [(*scenario.values(), label) for label in found]
                 tangents += found.values()
                 continue
-            for change in (change for move in wanted for change in move.changes(rows)):
-                names.append((*scenario.values(), change.label))
-                effects.append(inference.summarise(AverageEffect(outcome, change, weights)))
+            for move in wanted:
+                for effect in AverageEffect.each(estimate, outcome, move.changes(rows), weights):
+                    names.append((*scenario.values(), effect.change.label))
+                    effects.append(inference.summarise(effect))
         if not names:
             raise InputError("The model has no predictor, and so no marginal effect.")
         if tangents:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import intervalstats as ism
-from intervalstats.kernels import Gaussian, Laplacian, Polynomial
+from intervalstats.kernels import Gaussian, Laplacian, MaternPlusLinear, Polynomial
 from intervalstats.losses import LOSSES, RULES, Loss, residual
 from intervalstats.solvers.svr import basis, linear, newton, screening
 from intervalstats.solvers.svr.bordered import BorderedSystem
@@ -203,3 +203,12 @@ def test_a_factor_that_is_cut_short_gives_the_same_certified_fit(least_lam, monk
     assert short.basis.is_cut_short == (least_lam == 1e-4)  # otherwise it had to start again
     assert fit.objective - exact.objective <= fit.gap <= 1e-7 * fit.objective
     close(fit.values, exact.values, 1e-5)
+
+
+@pytest.mark.parametrize("shift", [0, 1e7])
+@pytest.mark.parametrize("kernel", [Gaussian(4), Laplacian(4), MaternPlusLinear(15, 2, 3)])
+def test_an_expansion_on_many_columns_is_the_kernel_times_its_coefficients(kernel, shift):
+    rng = np.random.default_rng(0)
+    x, coef = rng.normal(size=(60, 20)), rng.normal(size=40)
+    x[:, :15] += shift
+    close(kernel.expand(x, x[:40], coef), kernel(x, x[:40]) @ coef, 1e-11)
