@@ -24,13 +24,17 @@ SHAPES = {"narrow": (3, 0), "wide": (30, 0), "levels": (3, 100)}
 MODELS = {name: (name, {}) for name in ismf.__all__} | {
     "intreg, lognormal": ("intreg", {"dist": "lognormal"}),
     "intreg, clusters": ("intreg", {"groups": "id"}),
+    "intreg, mixed": ("intreg", {}, " + (1 | id)"),
+    "intreg, truncated": ("intreg", {"truncated": (10, None)}),
+    "crm, series": ("crm", {}, " + lag([lo, hi])"),
     "svr, gaussian": ("svr", {"kernel": "gaussian"}),
     "svr, adaptive": ("svr", {"kernel": "adaptive"}),
+    "svr, boosted": ("svr", {"kernel": "boosted"}),
 }
 #: These refit the model many times.
 RESAMPLING = "bootstrap", "predict_interval", "forecast"
 #: A kernel on 20,000 rows of many columns takes minutes to fit.
-KERNELS = "svr, gaussian", "svr, adaptive", "range_svr"
+KERNELS = "svr, gaussian", "svr, adaptive", "svr, boosted", "range_svr"
 
 
 def simulated(n, p, levels):
@@ -55,6 +59,9 @@ def arguments(name, fit):
         "is_undominated": [0, 1],
         "plot_sensitivity": ["x0"],
         "bootstrap": [10],
+        "for_group": ["typical"],
+        "forecast": [5],
+        "plot_forecast": [5],
     }.get(name, [])
 
 
@@ -64,7 +71,7 @@ def seconds(call):
         found = call()
     except ism.IntervalStatsError:  # such as the coefficients of a curve
         return np.nan, None
-    if hasattr(found, "summary_frame"):
+    if hasattr(found, "summary_frame") and not hasattr(found, "distribution"):  # tests are done
         found.summary_frame()
     if hasattr(found, "as_text"):
         found.as_text()
@@ -72,8 +79,8 @@ def seconds(call):
     return time.process_time() - start, found
 
 
-def by_formula(name, options, data, terms):
-    terms = "x0" if name == "lir" else terms
+def by_formula(data, terms, name, options, more=""):
+    terms = "x0" if name == "lir" else terms + more
     took, fit = seconds(lambda: getattr(ismf, name)(f"[lo, hi] ~ {terms}", data, **options).fit())
     yield "fit", took
     for member in (each for each in dir(type(fit)) if fit and not each.startswith("_")):
@@ -101,7 +108,7 @@ def main(wanted):
         for shape, (p, levels) in SHAPES.items() if n in ROWS else [("narrow", (3, 0))]:
             data, terms = simulated(n, p, levels)
             runs = {
-                label: by_formula(*own, data, terms)
+                label: by_formula(data, terms, *own)
                 for label, own in MODELS.items()
                 if shape == "narrow" or not (label == "lir" or (label in KERNELS and n == ROWS[1]))
             }
