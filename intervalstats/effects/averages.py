@@ -30,7 +30,7 @@ class AverageEffect(Statistic):
     change: Change
     weights: Array
     #: An estimate and its outcome before the change, which the levels of a factor share.
-    known: tuple[Estimate, Array]
+    known: tuple[Estimate, Array] | None = None
 
     @classmethod
     def each(
@@ -43,8 +43,10 @@ class AverageEffect(Statistic):
             yield cls(outcome, change, weights, known)
 
     def __call__(self, estimate: Estimate) -> Array:
-        change, (own, before) = self.change, self.known
-        if estimate is not own:
+        change = self.change
+        if self.known and self.known[0] is estimate:
+            before = self.known[1]
+        else:
             before = self.outcome(*estimate.indices(change.before))
         after = self.outcome(*estimate.indices(change.after))
         return np.atleast_1d(self.weights / self.weights.sum() / change.step @ (after - before))
