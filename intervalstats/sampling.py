@@ -198,6 +198,11 @@ class Sampling:
         return self.weight_type == "frequency"
 
     @property
+    def is_plain(self) -> bool:
+        """Whether the rows are a simple random sample: no sampling weights, clusters or strata."""
+        return self.is_frequency and not self.is_grouped
+
+    @property
     def is_grouped(self) -> bool:
         """Whether there are clusters or strata."""
         return self.clusters is not None or self.strata is not None

@@ -39,8 +39,11 @@ class ByFormula(Inference):
         if not self.label:
             return []
         covariance, notes = self.covariance, []
-        plain = covariance.sampling.is_frequency and not covariance.sampling.is_grouped
-        if not plain or covariance.kind == "HAC" or covariance.sampling.has_time:
+        if (
+            not covariance.sampling.is_plain
+            or covariance.kind == "HAC"
+            or covariance.sampling.has_time
+        ):
             notes.append(f"Standard errors {covariance.description}.")
         if covariance.is_satterthwaite and self.least_df < min(10, self.df_resid / 2):
             unit, name = self._unit, self.estimate.keys[self.df.argmin()][1]
@@ -62,8 +65,7 @@ class ByFormula(Inference):
 
     @property
     def trusts_model(self) -> bool:
-        design = self.covariance.sampling
-        return self.covariance.kind == "nonrobust" and design.is_frequency and not design.is_grouped
+        return self.covariance.kind == "nonrobust" and self.covariance.sampling.is_plain
 
     @property
     def _least_squares(self) -> bool:

@@ -237,11 +237,10 @@ def _columns(model: _RankDesign) -> tuple[Any, list[Any]]:
 
 
 def _method(chosen: str | None, design: Sampling, counts: Array) -> str:
-    is_plain = design.is_frequency and not design.is_grouped
     if chosen is None:
         is_small = design.size <= 50 or (design.size <= 1000 and counts.min() < 10)
-        return "score" if not is_plain else "permutation" if is_small else "asymptotic"
-    if checks.choice("method", chosen, _METHODS) != "score" and not is_plain:
+        return "score" if not design.is_plain else "permutation" if is_small else "asymptotic"
+    if checks.choice("method", chosen, _METHODS) != "score" and not design.is_plain:
         raise InputError(
             f"method={chosen!r} needs rows that can be shuffled, which sampling weights, clusters "
             "and a survey's strata rule out. Leave method out."

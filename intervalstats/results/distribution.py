@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -51,6 +52,13 @@ class DistributionResults(Results[Any, E]):
 
     def _effects_on(self, target: Target, variables: Any, at: Any, by: Any) -> MarginalEffects:
         raise NotImplementedError
+
+    @cached_property
+    def _formula(self) -> Any:
+        """The inference by formula, even if a bootstrap has replaced it."""
+        if self._replicates is None:
+            return self._inference
+        return self.model.by_formula(self._fit, self._inference.covariance)
 
     def _target(self, which: str | None, **given: Any) -> Target:
         """The checked options."""

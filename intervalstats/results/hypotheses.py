@@ -13,7 +13,7 @@ from intervalstats.inference import hypotheses
 from intervalstats.inference.base import Inference
 from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.statistics import Contrast
-from intervalstats.report.cells import figure
+from intervalstats.report.cells import Numbers, figure
 from intervalstats.report.summary import Fact
 from intervalstats.wording import listing, near_match, quote, sharing
 
@@ -151,3 +151,18 @@ def ratio_pvalue(statistic: float, df: int, inference: Inference) -> float:
         return float(special.chdtrc(df, statistic))
     n, left = inference.covariance.sampling.size, inference.df_resid
     return float(special.fdtrc(df, left, np.expm1(min(statistic / n, 700)) * left / df))
+
+
+def ratio_facts(statistic: float, df: int, pvalue: float) -> list[Fact]:
+    """A summary's lines for the likelihood ratio of all slopes."""
+    return [
+        ("LR chi2", figure(statistic, ".2f")),
+        ("LR df", df),
+        ("LR p-value", figure(pvalue, ".3g")),
+    ]
+
+
+def check_fact(assumption: str, pvalue: float) -> Fact:
+    """A summary's line for the test of an assumption."""
+    template, shown = ("p < {}", 0.001) if pvalue < 0.001 else ("p = {}", pvalue)
+    return assumption, Numbers(template, (shown,), ".3f")

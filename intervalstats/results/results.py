@@ -15,7 +15,7 @@ from intervalstats.effects.curves import Effect
 from intervalstats.effects.margins import MarginalEffects
 from intervalstats.errors import InputError, IntervalStatsError, UnavailableError
 from intervalstats.inference import hypotheses
-from intervalstats.inference.base import Inference
+from intervalstats.inference.base import Inference, Limits
 from intervalstats.inference.estimator import E
 from intervalstats.inference.function import Outcome
 from intervalstats.inference.held_out import Conformal
@@ -96,14 +96,14 @@ class Results(MaketablesPlugin, Generic[M, E]):
 
     def _draw(self, ax: Axes, effect: Effect, alpha: float) -> Array:
         """Draw the fit along one predictor, with any band, and return its values."""
-        x, inference, alpha = effect.predictors, self._inference, checks.proportion("alpha", alpha)
-        fitted, band = (
-            self._fit.predict(x),
-            inference.band(x, alpha) if inference.predicts else None,
-        )
-        names = self.curve_name, inference.band_name(alpha)
+        x, alpha = effect.predictors, checks.proportion("alpha", alpha)
+        fitted, band = self._fit.predict(x), self._curve_band(x, alpha)
+        names = self.curve_name, self._inference.band_name(alpha)
         curve(ax, effect.grid, fitted, band, effect.levels is not None, names)
         return fitted
+
+    def _curve_band(self, x: Predictors, alpha: float) -> Limits | None:
+        return self._inference.band(x, alpha) if self._inference.predicts else None
 
     # Estimates and predictions
 

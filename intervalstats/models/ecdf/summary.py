@@ -73,7 +73,7 @@ def estimates(
             "wherever in it they lie."
         )
     design = fit.sample.sampling
-    if design.is_grouped or not design.is_frequency:
+    if not design.is_plain:
         notes.append(f"The limits {Covariance.default(design).description}.")
     return Table(["", "estimate", *limit_headings(alpha)], rows), notes
 

@@ -137,8 +137,7 @@ class Rival(NamedTuple):
         design = covariance.sampling
         if self.aic >= aic - 10:
             return False
-        is_plain = design.is_frequency and not design.is_grouped and covariance.kind != "HAC"
-        if is_plain or self.gains is None:
+        if (design.is_plain and covariance.kind != "HAC") or self.gains is None:
             return True
         error = _error_of_total(self.gains, design.weights, covariance)
         return bool(aic - self.aic > 4 * error)

@@ -15,11 +15,11 @@ from intervalstats.inference.statistics import Rowwise
 from intervalstats.models.intreg import diagnostics, estimation, truncation
 from intervalstats.models.intreg.plots import fitted_distribution
 from intervalstats.models.intreg.predictions import IntRegPredictions
-from intervalstats.report.cells import Numbers, figure
+from intervalstats.report.cells import figure
 from intervalstats.report.summary import Fact
 from intervalstats.report.tables import Hint, LikelihoodMeasure, Measure
 from intervalstats.results import plots
-from intervalstats.results.hypotheses import ratio_pvalue
+from intervalstats.results.hypotheses import check_fact, ratio_facts, ratio_pvalue
 from intervalstats.results.influence import RowScores
 from intervalstats.results.report import Report
 from intervalstats.wording import listing
@@ -198,8 +198,7 @@ class IntRegResults(IntRegPredictions):
         facts: list[Fact] = []
         pvalue, rival = self._variance_pvalue, self._rival
         if not np.isnan(pvalue):
-            template, shown = ("p < {}", 0.001) if pvalue < 0.001 else ("p = {}", pvalue)
-            facts.append(("Constant variance", Numbers(template, (shown,), ".3f")))
+            facts.append(check_fact("Constant variance", pvalue))
         if rival is not None:
             facts.append((f"{self._rival_label} ({rival.name})", figure(rival.aic, ".2f")))
         return facts
@@ -294,11 +293,7 @@ class IntRegResults(IntRegPredictions):
         if not self._inference.trusts_model:
             facts += self._tests.facts()
         elif not np.isnan(self.llr):
-            facts += [
-                ("LR chi2", figure(self.llr, ".2f")),
-                ("LR df", self._llr_df),
-                ("LR p-value", figure(self.llr_pvalue, ".3g")),
-            ]
+            facts += ratio_facts(self.llr, self._llr_df, self.llr_pvalue)
         return facts
 
     @property

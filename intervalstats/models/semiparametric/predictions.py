@@ -10,7 +10,7 @@ import numpy as np
 from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design.predictors import Predictors
-from intervalstats.effects.curves import Effect, vary
+from intervalstats.effects.curves import vary
 from intervalstats.effects.margins import MarginalEffects
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference.base import Limits
@@ -22,7 +22,6 @@ from intervalstats.models.semiparametric.inference import JointInference, Profil
 from intervalstats.models.semiparametric.limits import StepLimits
 from intervalstats.report.canvas import Axes
 from intervalstats.report.distribution_plots import DistributionPlot
-from intervalstats.report.plots import curve
 from intervalstats.results.distribution import DistributionResults, Target
 from intervalstats.results.prediction import PredictionColumns
 from intervalstats.results.results import Results
@@ -35,13 +34,8 @@ class SemiparametricPredictions(DistributionResults[SemiparametricEstimate]):
     and Woodroofe 2010).
     """
 
+    _formula: ProfileInference
     curve_name = "fitted median"
-
-    @cached_property
-    def _formula(self) -> ProfileInference:
-        if isinstance(self._inference, ProfileInference):
-            return self._inference
-        return ProfileInference(self._fit, self._inference.covariance)
 
     @cached_property
     def _limits(self) -> StepLimits:
@@ -104,12 +98,8 @@ class SemiparametricPredictions(DistributionResults[SemiparametricEstimate]):
         effects = self._with_baseline(outcome)._marginal_effects(outcome, variables, at, by)
         return replace(effects, _notes=[*outcome.notes, *effects._notes])
 
-    def _draw(self, ax: Axes, effect: Effect, alpha: float) -> Array:
-        x, alpha = effect.predictors, checks.proportion("alpha", alpha)
-        fitted, band = self._fit.predict(x), self._band(Target("median"), x, alpha)
-        names = self.curve_name, self._inference.band_name(alpha)
-        curve(ax, effect.grid, fitted, band, effect.levels is not None, names)
-        return fitted
+    def _curve_band(self, x: Predictors, alpha: float) -> Limits:
+        return self._band(Target("median"), x, alpha)
 
     def plot_distribution(
         self,

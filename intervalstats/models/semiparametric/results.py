@@ -11,11 +11,11 @@ from intervalstats.effects.curves import FittedRows
 from intervalstats.errors import UnavailableError
 from intervalstats.models.semiparametric.predictions import SemiparametricPredictions
 from intervalstats.models.semiparametric.proportionality import ScoreTest, proportionality
-from intervalstats.report.cells import Numbers, figure
+from intervalstats.report.cells import figure
 from intervalstats.report.summary import Fact
 from intervalstats.report.tables import Hint, LikelihoodMeasure, Measure
 from intervalstats.results import plots
-from intervalstats.results.hypotheses import ratio_pvalue
+from intervalstats.results.hypotheses import check_fact, ratio_facts, ratio_pvalue
 from intervalstats.results.report import Report
 from intervalstats.solvers.turnbull import row_kinds
 from intervalstats.wording import listing
@@ -138,8 +138,7 @@ class SemiparametricResults(SemiparametricPredictions):
         if not self.df_model:
             report.tables, report.table_notes, report.notes = [], [], model.strata_notes
         elif not np.isnan(pvalue := self._proportionality[-1][1].pvalue):
-            template, shown = ("p < {}", 0.001) if pvalue < 0.001 else ("p = {}", pvalue)
-            report.checks = [(model.assumption, Numbers(template, (shown,), ".3f"))]
+            report.checks = [check_fact(model.assumption, pvalue)]
             report.doubts = [self._doubt()] * (pvalue < 0.01)
         # The bias is about k / n times the estimate, and so k / n times t in standard errors.
         k, n = self._fit.maximum.size, model.sample.sampling.size
@@ -170,9 +169,4 @@ class SemiparametricResults(SemiparametricPredictions):
             return facts
         if not self._inference.trusts_model:
             return facts + replace(self._tests, has_baseline=True).facts()
-        return [
-            *facts,
-            ("LR chi2", figure(self.llr, ".2f")),
-            ("LR df", self.df_model),
-            ("LR p-value", figure(self.llr_pvalue, ".3g")),
-        ]
+        return facts + ratio_facts(self.llr, self.df_model, self.llr_pvalue)

@@ -35,6 +35,7 @@ class MixedPredictions(IntRegResults):
     """What follows from the fitted distribution of each row, given what is known of its group."""
 
     _fit: MixedEstimate
+    _formula: MixedInference
     _group = "known"
 
     def for_group(self, kind: str) -> Self:
@@ -66,13 +67,6 @@ class MixedPredictions(IntRegResults):
         other._group = checks.choice("kind", kind, _KINDS)
         vars(other).pop("_fitted", None)
         return other
-
-    @cached_property
-    def _formula(self) -> MixedInference:
-        """The inference by formula, which a bootstrap has replaced."""
-        if isinstance(self._inference, MixedInference):
-            return self._inference
-        return MixedInference(self._fit, self._inference.covariance)
 
     @cached_property
     def _root(self) -> Array:
