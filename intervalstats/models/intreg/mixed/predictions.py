@@ -65,7 +65,6 @@ class MixedPredictions(IntRegResults):
         """
         other = copy.copy(self)
         other._group = checks.choice("kind", kind, _KINDS)
-        vars(other).pop("_fitted", None)
         return other
 
     @cached_property
@@ -93,8 +92,9 @@ class MixedPredictions(IntRegResults):
     def _point(self, x: Predictors) -> Array:
         return self._fit.outcome(*self._indices(x))
 
-    @cached_property
+    @property
     def _fitted(self) -> Array:
+        """It depends on the kind of group, so only the posterior behind it is kept."""
         return self._point(self.model.sample.x)
 
     def _predictor(self, outcome: Outcome) -> Callable[[Predictors], Array]:
