@@ -1,14 +1,17 @@
 """The coordinates in which the adaptive kernel compares rows."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from intervalstats import memory
 from intervalstats.arrays import Array, blocks, is_constant, mean
 from intervalstats.solvers.svr.evidence import Views
 from intervalstats.wording import count
+
+if TYPE_CHECKING:
+    from scipy.interpolate import PchipInterpolator
 
 _KNOTS = 7
 _WAVES = np.arange(1, 7)
@@ -27,7 +30,7 @@ class Embedding:
     center: Array
     factor: Array
     #: For each column with more than two values, a smooth version of its distribution function.
-    ranks: dict[int, PchipInterpolator]
+    ranks: dict[int, "PchipInterpolator"]
     wave_center: Array | float = 0.0
     rank_center: Array | float = 0.5
     rank_factor: Array | float = 12**0.5
@@ -85,8 +88,10 @@ class Embedding:
         return rank
 
 
-def _distribution(column: Array, weights: Array) -> PchipInterpolator:
+def _distribution(column: Array, weights: Array) -> "PchipInterpolator":
     """A monotone curve through the mid-ranks of the extremes and of a few quantiles."""
+    from scipy.interpolate import PchipInterpolator  # slow to import
+
     values, which = np.unique(column, return_inverse=True)
     shares = np.bincount(which, weights) / weights.sum()
     below = np.cumsum(shares)

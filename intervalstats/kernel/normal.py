@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize_scalar
 
 from intervalstats.arrays import Array
 from intervalstats.kernel.task import CAUTION
@@ -53,6 +52,8 @@ class NormalJudge:
 
     def noise(self, fits: list[Array], guess: float) -> float:
         """The variance of the held-out errors. The guess decides only if the rows cannot."""
+        from scipy.optimize import minimize_scalar  # slow to import
+
         rows, held, f = self.held_out(fits)
         below, above, first = self.lower[rows] - f, self.upper[rows] - f, np.log(guess) / 2
 
