@@ -1,5 +1,7 @@
-"""The table and the fan plot of a forecast."""
+"""The part of the results that looks ahead in a series: limits, a table and a fan plot."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +11,11 @@ from intervalstats import checks
 from intervalstats.arrays import Array
 from intervalstats.design.folds import require_honest_terms
 from intervalstats.design.future import Future
+from intervalstats.design.specification import NewRows
 from intervalstats.errors import InputError
 from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.forecast import Forecast, recursion_of
+from intervalstats.inference.volatility import Volatility
 from intervalstats.report import canvas, plots
 from intervalstats.report.canvas import Axes
 from intervalstats.wording import listing
@@ -22,42 +26,81 @@ if TYPE_CHECKING:
 _MOST_STEPS = 10_000
 
 
-def forecast_of(
-    model: "Model[Any, Any]", estimate: Estimate, steps: int, data: Any, group: Any = None
-) -> Forecast:
-    """The forecast of every series, or of the one with this label."""
-    design, steps = model.design, checks.whole("steps", steps, 1)
-    if design.timeline is None or not model.sample.sampling.is_in_time:
-        raise InputError(
-            "A forecast needs rows at several times. Give the model time=, with the name of the "
-            "column that orders them."
-        )
-    if steps > _MOST_STEPS:
-        raise InputError(f"steps can be at most {_MOST_STEPS:,}, not {steps:,}.")
-    require_honest_terms(design.specification, design.table)
-    future = Future.of(design, design.timeline, steps, model.as_table(data))
-    if group is not None:
-        future = future.only(group)
-    recursion = recursion_of(model.estimator, design, design.specification, future.table, steps)
-    return Forecast.of(estimate, future, recursion)
+@dataclass(frozen=True)
+class Forecaster:
+    """What a fit to a series says about later rows."""
+
+    model: "Model[Any, Any]"
+    estimate: Estimate
+
+    @cached_property
+    def _later(self) -> Estimate:
+        later: Estimate = self.model.estimator.for_later_rows(self.estimate, self.model.sample)
+        return later
+
+    @cached_property
+    def _volatility(self) -> Volatility:
+        return Volatility.of(self.model.estimator, self.model.design, self.model.sample.sampling)
+
+    def next_limits(self, new: NewRows, data: Any, alpha: float) -> Array:
+        """The limits of each of the rows that were read from ``data``, one step ahead."""
+        order, observed = self.model.design.continued(self.model.as_table(data))
+        observed = self.model.estimator.link(observed)
+        return self._volatility.limits(self._later, new, observed, order, alpha)
+
+    def _forecast(self, steps: int, data: Any, group: Any = None) -> Forecast:
+        """The forecast of every series, or of the one with this label."""
+        model, design, steps = self.model, self.model.design, checks.whole("steps", steps, 1)
+        if design.timeline is None or not model.sample.sampling.is_in_time:
+            raise InputError(
+                "A forecast needs rows at several times. Give the model time=, with the name of "
+                "the column that orders them."
+            )
+        if steps > _MOST_STEPS:
+            raise InputError(f"steps can be at most {_MOST_STEPS:,}, not {steps:,}.")
+        require_honest_terms(design.specification, design.table)
+        future = Future.of(design, design.timeline, steps, model.as_table(data))
+        if group is not None:
+            future = future.only(group)
+        recursion = recursion_of(model.estimator, design, design.specification, future.table, steps)
+        return Forecast.of(self._later, future, recursion)
+
+    def table(
+        self, steps: int, data: Any, alpha: float, paths: int, seed: int, is_interval: bool
+    ) -> pd.DataFrame:
+        forecast = self._forecast(steps, data)
+        limits = forecast.limits(self._volatility, [checks.proportion("alpha", alpha)], paths, seed)
+        ends = forecast.estimate.inverse_link(forecast.ends).reshape(-1, 2)
+        names = ["lower", "upper"] if is_interval else ["predicted"]
+        values = np.hstack([ends[:, : len(names)], limits.reshape(-1, 2)])
+        return pd.DataFrame(values, forecast.future.index, [*names, "limit_lower", "limit_upper"])
+
+    def plot(
+        self,
+        steps: int,
+        data: Any,
+        alpha: float,
+        paths: int,
+        seed: int,
+        ax: Axes | None,
+        history: int | None,
+        group: Any,
+    ) -> Axes:
+        ax = None if ax is None else canvas.axes(ax)  # a new figure waits until there is a forecast
+        forecast = self._forecast(steps, data, group)
+        if len(forecast.future.first) > 1:
+            raise InputError(
+                "The plot shows one series of a panel. Choose it with group=, from "
+                f"{listing(list(forecast.future.index.droplevel(-1).unique()), last='or')}."
+            )
+        alpha = checks.proportion("alpha", alpha)
+        alphas = [alpha, *(inner for inner in (0.2, 0.5) if inner > alpha)]
+        history = max(3 * steps, 30) if history is None else checks.whole("history", history, 1)
+        limits = forecast.limits(self._volatility, alphas, paths, seed)[:, 0]
+        return _fan(self.model, forecast, dict(zip(alphas, limits, strict=True)), history, ax)
 
 
-def table(forecast: Forecast, limits: Array, is_interval: bool) -> pd.DataFrame:
-    ends = forecast.estimate.inverse_link(forecast.ends).reshape(-1, 2)
-    names = ["lower", "upper"] if is_interval else ["predicted"]
-    values = np.hstack([ends[:, : len(names)], limits.reshape(-1, 2)])
-    return pd.DataFrame(values, forecast.future.index, [*names, "limit_lower", "limit_upper"])
-
-
-def require_one_series(forecast: Forecast) -> None:
-    if len(forecast.future.first) > 1:
-        raise InputError(
-            "The plot shows one series of a panel. Choose it with group=, from "
-            f"{listing(list(forecast.future.index.droplevel(-1).unique()), last='or')}."
-        )
-
-
-def fan(
+def _fan(
     model: "Model[Any, Any]",
     forecast: Forecast,
     bands: dict[float, Array],

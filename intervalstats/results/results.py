@@ -21,15 +21,14 @@ from intervalstats.inference.function import Outcome
 from intervalstats.inference.held_out import Conformal
 from intervalstats.inference.linear import spans
 from intervalstats.inference.replicates import ByReplicates
-from intervalstats.inference.volatility import Volatility
-from intervalstats.report import canvas, tables
+from intervalstats.report import tables
 from intervalstats.report.canvas import Axes
 from intervalstats.report.plots import curve
 from intervalstats.report.summary import Summary
 from intervalstats.resampling.bootstrap import Scheme
 from intervalstats.resampling.parallel import shows_progress
-from intervalstats.results import forecast as forecasts
 from intervalstats.results import plots
+from intervalstats.results.forecast import Forecaster
 from intervalstats.results.hypotheses import WaldTests, likelihood_ratio
 from intervalstats.results.influence import RowInfluence, RowScores, decisive_row
 from intervalstats.results.maketables import MaketablesPlugin
@@ -267,10 +266,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         """
         alpha, new = checks.proportion("alpha", alpha), self._rows(data)
         if self.model.sample.sampling.is_in_time and new.predictors is not None:
-            order, observed = self.model.design.continued(self.model.as_table(data))
-            observed = self.model.estimator.link(observed)
-            ends = self._volatility.limits(self._later, new, observed, order, alpha)
-            return self._by_row(ends, new.index)
+            return self._by_row(self._forecaster.next_limits(new, data, alpha), new.index)
         if self._inference.covariance.kind == "HAC" and not self.model.design.timeline:
             raise InputError(
                 "Conformal intervals need rows whose order does not matter, and this fit treats "
@@ -285,13 +281,8 @@ class Results(MaketablesPlugin, Generic[M, E]):
         return Conformal.of(self.model.estimator, self.model.design, sampling)
 
     @cached_property
-    def _later(self) -> E:
-        estimate: E = self.model.estimator.for_later_rows(self._fit, self.model.sample)
-        return estimate
-
-    @cached_property
-    def _volatility(self) -> Volatility:
-        return Volatility.of(self.model.estimator, self.model.design, self.model.sample.sampling)
+    def _forecaster(self) -> Forecaster:
+        return Forecaster(self.model, self._fit)
 
     @shows_progress("Forecast")
     def forecast(
@@ -347,9 +338,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         2016-01-01   -1.7    6.2
         2016-01-02   -1.2    6.8
         """
-        forecast = forecasts.forecast_of(self.model, self._later, steps, data)
-        limits = forecast.limits(self._volatility, [checks.proportion("alpha", alpha)], paths, seed)
-        return forecasts.table(forecast, limits[0], self.predicts_intervals)
+        return self._forecaster.table(steps, data, alpha, paths, seed, self.predicts_intervals)
 
     def get_margeff(
         self, variables: str | list[str] | None = None, *, at: Any = "overall", by: Any = None
@@ -853,15 +842,7 @@ class Results(MaketablesPlugin, Generic[M, E]):
         matplotlib.axes.Axes
             The axes.
         """
-        ax = None if ax is None else canvas.axes(ax)  # a new figure waits until there is a forecast
-        forecast = forecasts.forecast_of(self.model, self._later, steps, data, group)
-        forecasts.require_one_series(forecast)
-        alpha = checks.proportion("alpha", alpha)
-        alphas = [alpha, *(inner for inner in (0.2, 0.5) if inner > alpha)]
-        history = max(3 * steps, 30) if history is None else checks.whole("history", history, 1)
-        limits = forecast.limits(self._volatility, alphas, paths, seed)[:, 0]
-        bands = dict(zip(alphas, limits, strict=True))
-        return forecasts.fan(self.model, forecast, bands, history, ax)
+        return self._forecaster.plot(steps, data, alpha, paths, seed, ax, history, group)
 
     def plot_residuals(self, ax: Axes | None = None) -> Axes:
         """Draw each observed interval minus its fitted value, against that value.
