@@ -5,10 +5,9 @@ import inspect
 import re
 import sys
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, InitVar, dataclass, fields, replace
-from functools import wraps
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, cast, dataclass_transform
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, InitVar, dataclass, fields
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
 
@@ -23,37 +22,27 @@ from intervalstats.design.timeline import require_date_order
 from intervalstats.effects.curves import vary
 from intervalstats.errors import InputError, UnavailableError
 from intervalstats.inference.base import Inference
-from intervalstats.inference.covariance import COV_TYPES, Covariance, require_series
+from intervalstats.inference.covariance import Covariance, require_series
 from intervalstats.inference.estimate import Estimate
 from intervalstats.inference.estimator import Estimator
 from intervalstats.inference.formula import ByFormula
 from intervalstats.inference.linear import spans
 from intervalstats.inference.replicates import ByReplicates
+from intervalstats.models import covariances
+from intervalstats.models.options import model_class, refuse_unknown
 from intervalstats.report import canvas, distribution_plots
 from intervalstats.report.canvas import Axes
 from intervalstats.resampling.bootstrap import Scheme
 from intervalstats.resampling.folds import Splitting
 from intervalstats.resampling.parallel import check_jobs, shows_progress
 from intervalstats.sampling import Sampling
-from intervalstats.wording import listing, near_match, quote, rows
+from intervalstats.wording import rows
 
 T = TypeVar("T", bound=Estimator[Any])
 R = TypeVar("R")
-C = TypeVar("C", bound=type)
 
-_OTHER_NAMES = {
-    **dict.fromkeys(("lambda", "lambda_", "alpha"), "lam"),
-    **dict.fromkeys(("cluster", "clusters", "psu"), "groups"),
-    "random_state": "seed",
-    "freq_weights": "weights",
-}
-_ELSEWHERE = {
-    "slack": " The results of svr and bounds take it, as in .fit().summary(slack=0.5).",
-    "transform": " The models for ranges take it. For logarithms, intreg has dist='lognormal'.",
-}
 #: A formula's variables are those of whoever called these modules.
 _TAKE_FORMULAS = ("intervalstats.formula.api", "intervalstats.models.rank_test")
-_COV_KWDS = {"cluster": "groups", "CR3": "groups", "HAC": "maxlags"}
 
 
 @dataclass(frozen=True)
@@ -61,31 +50,6 @@ class _Formula:
     text: str
     data: Any
     variables: Mapping[str, Any]
-
-
-@dataclass_transform(eq_default=False)
-def model_class(cls: C) -> C:
-    """Give a model the constructor of a dataclass, with a helpful error for an unknown option.
-
-    Its arguments are the data, the fields of its own options, and those of :class:`Model`. So each
-    option is declared once, and editors still see it.
-    """
-    made: Any = dataclass(eq=False, repr=False)(cls)
-    construct = made.__init__
-    construct.__annotations__ |= {"endog": Any, "exog": Any}
-    known = inspect.signature(construct).parameters
-
-    @wraps(construct)
-    def checked(self: "Model[Any, Any]", *args: Any, **options: Any) -> None:
-        _refuse_unknown([name for name in options if name not in known], self.name, self.options())
-        construct(self, *args, **options)
-
-    # A dataclass lists its bases' keywords first, and a reader wants the model's own first.
-    own = inspect.signature(cls.__bases__[0]).parameters
-    ordered = sorted(known.values(), key=lambda p: p.kind == p.KEYWORD_ONLY and p.name not in own)
-    vars(checked)["__signature__"] = inspect.Signature(ordered)
-    made.__init__ = checked
-    return cls
 
 
 @model_class
@@ -316,7 +280,7 @@ class Model(Generic[T, R]):
                 f"{name} is an option of the model, not of fit(). Write "
                 f"{self.name}(formula, data, {name}=...).fit()."
             )
-        _refuse_unknown(unknown, "fit()", ["cov_type", "cov_kwds", "use_t", "small_sample"])
+        refuse_unknown(unknown, "fit()", ["cov_type", "cov_kwds", "use_t", "small_sample"])
         small_sample = checks.flag("small_sample", small_sample)
         chosen = self._chosen_covariance(cov_type, cov_kwds or {})
         estimate = self.estimator.fit(self.sample)
@@ -328,31 +292,7 @@ class Model(Generic[T, R]):
         return cast(R, results)
 
     def _chosen_covariance(self, kind: str | None, kwds: Mapping[str, Any]) -> Covariance | None:
-        needed = None if kind is None else _COV_KWDS.get(checks.choice("cov_type", kind, COV_TYPES))
-        if not isinstance(kwds, Mapping) or set(kwds) - {needed}:
-            raise InputError(
-                "cov_kwds takes {'groups': ...} with cov_type='cluster', {'maxlags': ...} with "
-                f"cov_type='HAC', and nothing else. It is {quote(kwds)}."
-            )
-        sampling, lags = self.sampling(kwds.get("groups")), 0
-        if kind is None:
-            return None
-        meat, power = COV_TYPES[kind]
-        if meat == "cluster" and not sampling.is_grouped:
-            raise InputError(
-                f"cov_type={kind!r} needs clusters. Give the model groups=, with a column's name "
-                "or a label for each row."
-            )
-        if kind == "CR3" and sampling.strata is not None:
-            raise InputError(
-                "CR3 has no form for strata or a finite population. Leave cov_type out."
-            )
-        if kind == "HAC":
-            lags = checks.whole("maxlags", kwds.get("maxlags", 0), 0)
-            self.require_series(sampling, "maxlags" if kwds else "cov_type='HAC'", lags)
-            if not kwds:
-                return replace(Covariance.of_series(sampling), chosen=True)
-        return Covariance(meat, sampling, lags, chosen=True, power=power)
+        return covariances.chosen(self, kind, kwds)
 
     def _valid_covariance(
         self,
@@ -361,27 +301,7 @@ class Model(Generic[T, R]):
         estimate: Estimate,
         small_sample: bool,
     ) -> Covariance:
-        influence = estimate.influence
-        if not self.has_formula(estimate) and (chosen is not None or use_t is not None):
-            raise InputError(
-                f"No formula for standard errors is valid for this {self.name} fit, so cov_type "
-                f"and use_t do not apply. Leave them out. {self.without_formula}"
-            )
-        has_model = influence is not None and influence.has_model
-        if chosen is not None and chosen.kind == "nonrobust" and not has_model:
-            raise InputError(
-                f"{self.name} has no model of the errors, so it has no nonrobust covariance. "
-                "Leave cov_type out."
-            )
-        if chosen is not None and chosen.power and influence and not influence.has_blocks:
-            raise InputError(
-                f"{self.name} has no leverages, so it has no {chosen.label}. Leave cov_type out."
-            )
-        use_t = None if use_t is None else checks.flag("use_t", use_t)
-        usual = Covariance.default(self.sample.sampling, has_model, small_sample)
-        if chosen is None and self.sample.sampling.is_one_series:
-            usual = Covariance.of_series(self.sample.sampling)
-        return replace(chosen or usual, use_t=use_t)
+        return covariances.valid(self, chosen, use_t, estimate, small_sample)
 
     def require_series(self, sampling: Sampling, option: str, length: int) -> None:
         """Refuse a method for time series unless the rows have an order in time.
@@ -593,11 +513,3 @@ def require_bounded(label: str, ends: tuple[Array, Array], index: Any, why: str)
         ]
         which = f"the {sides[0]} one" if len(sides) == 1 else "both lower and upper ones"
         raise InputError(f"{label} has an open end in {rows(index[open_])} ({which}). {why}")
-
-
-def _refuse_unknown(unknown: Iterable[str], owner: str, known: Sequence[str]) -> None:
-    for name in unknown:
-        hint = _ELSEWHERE.get(name) or near_match(_OTHER_NAMES.get(name, name), known)
-        raise InputError(
-            f"{owner} has no option {quote(name)}.{hint} Its options are {listing(known, 30)}."
-        )
